@@ -1,0 +1,1 @@
+"""The exemplar-based random-walk model of categorization and old-new recognition."""

@@ -1,0 +1,1 @@
+"""Tables in and out, published data sets, trial sequences and stimulus coordinates."""
