@@ -1,3 +1,9 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,3 +20,38 @@ def human_data():
     if not folder.is_dir():
         pytest.skip("the published data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dask_cluster(tmp_path_factory):
+    """The address of a real `dask scheduler` with two `dask worker` processes, all on loopback."""
+    distributed = pytest.importorskip("distributed")
+    folder = tmp_path_factory.mktemp("dask")
+    contact = folder / "scheduler.json"
+    search_path = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+    common = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+    worker = ["worker", "--nthreads=1", f"--local-directory={folder}"]
+    with (folder / "log.txt").open("w") as log:
+        processes = [
+            subprocess.Popen(
+                [sys.executable, "-m", "dask", *role, *common, f"--scheduler-file={contact}"],
+                env=os.environ | {"PYTHONPATH": search_path},
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            for role in (["scheduler", "--port=0"], worker, worker)
+        ]
+    try:
+        deadline = time.monotonic() + 120
+        while not (contact.exists() and contact.read_text().rstrip().endswith("}")):
+            assert time.monotonic() < deadline, (folder / "log.txt").read_text()
+            time.sleep(0.1)
+        address = json.loads(contact.read_text())["address"]
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address
+    finally:
+        for process in processes:
+            os.killpg(process.pid, signal.SIGKILL)  # the group holds a worker's nanny and its child
+            process.wait()

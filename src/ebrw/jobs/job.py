@@ -96,7 +96,7 @@ def dispatch(job: Job, backend: Backend, wake: Future | None = None) -> None:
             retries.extend(batch)
 
     def suspect(index: int) -> bool:
-        # One dead worker fails every batch in a local pool. A last attempt runs alone, to blame the right task.
+        # A dead worker fails every batch in a local pool, so a last attempt runs alone to place the blame.
         return 0 < backend.attempts - 1 <= losses[index]
 
     try:

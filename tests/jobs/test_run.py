@@ -1,0 +1,135 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from jobs.example_tasks import calls, draw, logged
+from threadpoolctl import threadpool_info
+
+from ebrw.jobs import Failure, run
+from ebrw.jobs.job import Job
+from ebrw.jobs.worker import package_version, run_batch
+from ebrw.threads import default_threads
+
+needs_two_cores = pytest.mark.skipif(default_threads() < 2, reason="one core starts no local workers")
+SEEDS = [*range(59), -1]
+
+
+@pytest.fixture(params=[pytest.param("local", marks=needs_two_cores), "dask"])
+def where(request):
+    return (
+        {"workers": 2} if request.param == "local" else {"cluster": request.getfixturevalue("dask_cluster")}
+    )
+
+
+def run_logged(folder, kills, where):
+    return run(logged, [(seed, str(folder), os.getpid(), kills) for seed in SEEDS], **where)
+
+
+def test_results_keep_task_order_and_a_failure_keeps_to_its_slot():
+    first, failed, last = run(draw, [3, -1, 4], workers=1)
+    assert [first["row"], last["row"]] == [draw(3)["row"].tolist(), draw(4)["row"].tolist()]
+    assert repr(first["limits"]) == "[inf, -inf, nan]"
+    assert failed == Failure("ValueError: seed -1 is negative")
+    assert "in draw" in failed.traceback
+    assert "JSON" in run(set, [[1]])[0].cause
+    assert run(draw, []) == []
+
+
+def test_workers_match_serial_results_within_their_share_of_threads(where, tmp_path):
+    *results, failed = run_logged(tmp_path, None, where)
+    *serial, serial_failed = run(draw, SEEDS, workers=1)
+    assert repr([result["draw"] for result in results]) == repr(serial)
+    assert failed == serial_failed
+    assert sorted(seed for seed, _ in calls(tmp_path)) == sorted(SEEDS)
+    assert {process for _, process in calls(tmp_path)} - {os.getpid()}
+    share = default_threads() // 2 if "workers" in where else 1
+    assert {(result["threads"], result["blas"]) for result in results} == {(share, 1)}
+
+
+def test_a_killed_worker_loses_nothing(where, tmp_path):
+    results = run_logged(tmp_path, "once", where)
+    assert (tmp_path / "victim").exists()
+    assert repr([result["draw"] for result in results[:-1]]) == repr(run(draw, SEEDS[:-1], workers=1))
+
+
+@needs_two_cores
+def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path):
+    results = run_logged(tmp_path, "always", {"workers": 2})
+    failed = [seed for seed, result in zip(SEEDS, results, strict=True) if isinstance(result, Failure)]
+    assert failed == [int((tmp_path / "victim").read_text()), -1]
+
+
+def test_serial_runs_limit_blas_and_restore_it_even_when_they_overlap(tmp_path):
+    run(draw, [0])  # loads SciPy's BLAS
+    before = threadpool_info()
+    with ThreadPoolExecutor(2) as threads:
+        runs = threads.map(lambda n: run(logged, [(0, tmp_path, None, None)] * n, workers=1), [2, 8])
+    assert {(result["threads"], result["blas"]) for each in runs for result in each} == {
+        (default_threads(), 1)
+    }
+    assert threadpool_info() == before
+
+
+def test_a_short_job_starts_no_pool():
+    script = "import sys, ebrw.jobs; print(sum(ebrw.jobs.run(abs, range(-99, 1))), 'loky' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["4950", "False"]
+
+
+@pytest.mark.parametrize(("seconds", "size"), [(None, 1), (0.004, 50), (5, 1), (1e-6, 330)])
+def test_batches_follow_the_time_a_task_takes(seconds, size):
+    job = Job(abs, range(1320), None)
+    job.seconds_per_task = seconds
+    assert len(job.take_batch(slots=2)) == size
+
+
+def test_a_batch_that_turns_slow_hands_back_the_rest():
+    import cloudpickle
+
+    job = Job(time.sleep, [0.51, 0, 0], None)
+    job.record(job.take(3), run_batch(cloudpickle.dumps((time.sleep, job.tasks)), 1, package_version()))
+    assert (job.results, list(job.pending)) == ({0: None}, [1, 2])
+
+
+def test_a_worker_with_another_version_refuses():
+    with pytest.raises(RuntimeError, match=r"install ebrw 0\.0\.0"):
+        run_batch(b"", 1, "0.0.0")
+
+
+def test_a_client_stays_open_and_an_unpicklable_task_fails_alone(dask_cluster):
+    from distributed import Client
+
+    with Client(dask_cluster, set_as_default=False) as client:
+        length, failed = run(len, [(len, "a"), (n for n in ())], cluster=client)
+        assert length == 2
+        assert "pickle" in failed.cause
+        assert client.status == "running"
+    with pytest.raises(ValueError, match="closed"):
+        run(abs, [1], cluster=client)
+
+
+def test_an_unreachable_cluster_says_what_to_do(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("ebrw.jobs.cluster._CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(ValueError, match=r"cannot reach a Dask scheduler.*Check the address"):
+            run(abs, [1], cluster=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_a_missing_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ImportError, match=r"ebrw\[cluster\]"):
+        run(abs, [1], cluster=object())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"workers": 0}, {"workers": 1.5}, {"workers": 2, "cluster": object()}, {"checkpoint": __file__}],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        run(abs, [1], **options)
