@@ -1,0 +1,1 @@
+"""Figures of models, data and fits, in one journal style."""
