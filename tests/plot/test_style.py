@@ -59,6 +59,7 @@ def test_marks_are_inside_the_figure_and_cover_nothing(title):
     assert [panel.texts[0].get_text() for panel in axes.flat] == list("ABCD")
     boxes = [artist.get_window_extent() for artist in (mark, axes[0, 1].texts[0], axes[0, 1].title)]
     assert mark.axes is axes[0, 1]
+    assert mark.get_text() == "Simulated (all panels)"
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     assert not any(a.overlaps(b) for a, b in combinations([*boxes, axes[0, 1].bbox], 2))
 

@@ -127,6 +127,8 @@ def mark_simulated(target: Axes | Figure, text: str = "Simulated") -> Annotation
         if not panels:
             raise ValueError("the figure has no panel to mark")
         panel = max(panels, key=lambda axes: tuple(axes.get_position(original=True).max[::-1]))
+        if len(panels) > 1:  # otherwise it reads as a mark on the corner panel alone
+            text += " (all panels)"
     # Only what belongs to a panel gets room from the constrained layout, hence no Figure.text.
     return panel.annotate(
         plain(text),
