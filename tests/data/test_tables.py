@@ -75,6 +75,11 @@ def test_labels_and_text_far_below_the_sampled_head_survive(saved):
     assert table.iloc[-1].tolist() == ["007", "late"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_on_every_row(saved, encoding):
+    assert set(read_table(saved(("probe,rt\n" + "é,1\n" * 50).encode(encoding)))["probe"]) == {"é"}
+
+
 def test_text_in_any_script(saved):
     words = ["Позо", "碧鸿", "46 ℃, 39 µm", "👩‍💻 ✅"]
     path = saved("")
@@ -89,13 +94,14 @@ def test_text_in_any_script(saved):
         ("", "t.csv", "the file is empty"),
         ("a,b\n", "t.csv", "no rows of data"),
         ("1,2\n3,4\n", "t.csv", "Add a row of column names"),
+        ("probe,rt\na,0,5\nb,1,2\n", "t.csv", "row 2 has more cells"),
         ("a,b\n1,2\n1,0,5\n1,2\n", "t.csv", "row 3 has more cells"),
         ("a,b\n" + "1,2\n" * 300 + "1,0,5\n", "t.csv", "row 302 has more cells"),
         ('a,b\n1,2\n1,2\n1,"2\n', "t.csv", "quote in row 4"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:30], "t.csv.gz", "cannot be read"),
         ("not a workbook", "t.xlsx", "cannot be read"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_broken_files_are_named_with_the_cause(saved, content, name, message):
     with pytest.raises(ValueError, match=f"{name}: .*{message}"):

@@ -85,6 +85,8 @@ def _find_header(rows: list[list[str]]) -> int:
         raise ValueError("the file is empty.")
     typical = sorted(filled.values())[3 * (len(filled) - 1) // 4]
     header = next(row for row, count in filled.items() if count > typical / 2 and count >= min(3, typical))
+    if filled.get(header - 1, 0) > 1 and any(map(NUMBER.fullmatch, rows[header])):
+        return header - 1  # the header is narrower than the data, which the reader reports
     below = header + 1
     # A row of group names has gaps that the column names under it fill.
     has_gaps = filled.get(below, 0) > filled[header] and "" in rows[header][1:]

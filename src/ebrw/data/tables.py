@@ -81,7 +81,8 @@ def _file_text(path: Path) -> str:
     if path.suffix.lower() == ".gz":
         content = gzip.decompress(content)
     # A few accents cannot tell dozens of code pages apart, so offer only what spreadsheets save.
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    # The threshold is for prose: it takes one accented label on every row for noise.
+    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
     if decoded is None:
         raise ValueError("not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     return str(decoded)
