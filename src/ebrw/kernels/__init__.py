@@ -1,0 +1,1 @@
+"""All Numba code: arrays in, arrays out. A kernel calls only its own file and `simd`."""

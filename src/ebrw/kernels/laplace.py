@@ -1,0 +1,242 @@
+"""Laplace transforms on the grid s = damping + i k spacing, and their inversion at given times.
+
+A spectrum is an array whose last two axes are (real or imaginary, k); its length is a multiple of WIDTH.
+"""
+
+import cmath
+import math
+
+import numpy as np
+
+from ebrw.kernels.simd.compile import inline, kernel
+from ebrw.kernels.simd.lanes import WIDTH, Lanes, anywhere, lane, positions, repeat, total, where
+from ebrw.kernels.simd.maths import (
+    Complex,
+    complex_log,
+    complex_sqrt,
+    exp,
+    inverse,
+    plus,
+    rotation,
+    scaled,
+    times,
+)
+from ebrw.kernels.simd.memory import load, store
+
+Array = np.ndarray
+Grid = tuple[float, float]  # damping, spacing
+
+
+@inline
+def _get(spectrum: Array, k: int) -> Complex:
+    return load(spectrum, k), load(spectrum, spectrum.shape[1] + k)
+
+
+@inline
+def _put(spectrum: Array, k: int, value: Complex) -> None:
+    store(spectrum, k, value[0])
+    store(spectrum, spectrum.shape[1] + k, value[1])
+
+
+@inline
+def _points(grid: Grid, k: int) -> Complex:
+    return repeat(grid[0]), (positions() + k) * grid[1]
+
+
+@inline
+def _waves(angle: float) -> tuple[Complex, Complex]:
+    """exp(i k angle) across the lanes, and the factor that moves it on by WIDTH."""
+    wave = rotation(positions() * angle)
+    half = repeat(lane(wave[0], WIDTH // 2)), repeat(lane(wave[1], WIDTH // 2))
+    return wave, times(half, half)
+
+
+@kernel
+def lognormal_spectra(grid: Grid, location: float, scale: float, out: Array) -> None:
+    """The transform of exp(location + scale Z), and its derivatives by location and by scale if `out` has room.
+
+    The expectation is taken along a line below the real axis, where exp(-s x) decays instead of oscillating,
+    so one trapezoid rule is good to 1e-15 at every frequency.
+    """
+    shift = min(2.0, math.pi / (4 * scale))
+    step = shift / 5.9
+    out[:] = 0
+    for node in range(-int(8.6 / step), int(8.6 / step) + 1):
+        z = complex(node * step, -shift)
+        x = cmath.exp(location + scale * z)
+        log_weight = math.log(step / math.sqrt(2 * math.pi)) - z * z / 2 - grid[0] * x
+        for k in range(0, out.shape[2], WIDTH):
+            s = _points(grid, k)
+            size = log_weight.real + s[1] * x.imag
+            if not anywhere(size > -45.0):
+                break
+            term = scaled(rotation(log_weight.imag - s[1] * x.real), exp(size))
+            _put(out[0], k, plus(_get(out[0], k), term))
+            if len(out) > 1:
+                term = times(times(term, s), (-x.real, -x.imag))
+                _put(out[1], k, plus(_get(out[1], k), term))
+                _put(out[2], k, plus(_get(out[2], k), times(term, (z.real, z.imag))))
+
+
+@kernel
+def bandwidth(location: float, scale: float, rate: float, steps: float, decay: float) -> float:
+    """The frequency at which a lognormal's transform times Gamma(steps, rate)'s has fallen by exp(-decay).
+
+    The lognormal's falls as exp(-Re(W^2 + 2W) / (2 scale^2)), where W exp(W) = i w exp(location) scale^2;
+    for W = x + i y that means x = y tan y.
+    """
+    low, high, frequency = 0.0, math.pi / 2, 0.0
+    for _ in range(30):
+        y = (low + high) / 2
+        x = y * math.tan(y)
+        frequency = math.hypot(x, y) * math.exp(x - location) / scale**2
+        fallen = (x * x - y * y + 2 * x) / (2 * scale**2) + steps / 2 * math.log1p((frequency / rate) ** 2)
+        low, high = (y, high) if fallen < decay else (low, y)
+    return frequency
+
+
+@kernel
+def table_spectra(
+    grid: Grid, rate: Array, step_time: float, mass: Array, fewest: Array, stride: int, out: Array
+) -> None:
+    """`out[cell, response]`: the transform of the time to take `fewest + stride j` steps with chance `mass[j]`."""
+    for cell in range(len(out)):
+        for k in range(0, out.shape[3], WIDTH):
+            s = _points(grid, k)
+            log_race = complex_log((1.0 + s[0] * (1 / rate[cell]), s[1] * (1 / rate[cell])))
+            log_z = -s[0] * step_time - log_race[0], -s[1] * step_time - log_race[1]
+            z = scaled(rotation(log_z[1] * stride), exp(log_z[0] * stride))
+            for r in range(out.shape[1]):
+                row = mass[cell, r]
+                # Later terms are smaller than 1e-17 of this response's probability.
+                last = int(min(len(row) - 1, -40 / (stride * lane(log_z[0], 0))))
+                series = repeat(0.0), repeat(0.0)
+                for j in range(last, -1, -1):
+                    series = (
+                        series[0] * z[0] + (row[j] - series[1] * z[1]),
+                        series[0] * z[1] + series[1] * z[0],
+                    )
+                lead = scaled(rotation(log_z[1] * fewest[r]), exp(log_z[0] * fewest[r]))
+                _put(out[cell, r], k, times(series, lead))
+
+
+@inline
+def _ends(log_u: Complex, threshold: float, log_p: float, log_q: float) -> tuple[Complex, Complex]:
+    """(p u)^threshold and (p q u^2)^threshold."""
+    phase, lean = rotation(log_u[1] * threshold), max(log_p, log_q)
+    size = exp((log_u[0] + lean) * threshold)
+    power = scaled(phase, size)
+    reflected = scaled(times(power, power), math.exp(threshold * (log_p + log_q - 2 * lean)))
+    return scaled(power, math.exp(threshold * (log_p - lean))), reflected
+
+
+@inline
+def _rest(a: Complex) -> Complex:
+    return 1.0 - a[0], -a[1]
+
+
+@inline
+def _real(a: Complex, b: Complex) -> Lanes:
+    return a[0] * b[0] - a[1] * b[1]
+
+
+@kernel
+def walk_spectra(grid: Grid, cells: Array, walk: tuple, spectra: Array, adjoint: Array, gradient: Array) -> None:
+    """Add a walk's closed-form transforms to `spectra[cell, response]`, or differentiate them.
+
+    `cells[cell, node]` holds a weight, log p, log q and the total rate; `walk` is (step time, A, B), with any
+    real thresholds. If `gradient` has rows, `gradient[cell, node]` gets instead the derivatives of
+    Re sum(adjoint * spectra) by log p, log q, log rate, step time, A and B.
+    """
+    step_time, a, b = walk
+    for cell in range(len(cells)):
+        for node in range(cells.shape[1]):
+            weight, log_p, log_q, rate = cells[cell, node]
+            p, q = math.exp(log_p), math.exp(log_q)
+            fade = math.exp(-2 * grid[0] * step_time)
+            lost = (p - q) ** 2 - 4 * p * q * math.expm1(-2 * grid[0] * step_time)
+            by_p = by_q = by_rate = by_time = by_a = by_b = repeat(0.0)
+            for k in range(0, spectra.shape[3], WIDTH):
+                s = _points(grid, k)
+                v, turn = scaled(s, 1 / rate), rotation(s[1] * step_time)
+                y = 1.0 + v[0], v[1]
+                # y^2 - 4pq exp(-2 s step_time), arranged so that nothing cancels at p = 1/2.
+                wobble = scaled((turn[1], turn[0]), 8 * p * q * fade * turn[1])
+                root = complex_sqrt(plus(times(v, (2.0 + v[0], v[1])), (lost + wobble[0], wobble[1])))
+                root = scaled(root, where(root[0] * y[0] + root[1] * y[1] < 0.0, -1.0, 1.0))
+                log_u = complex_log(scaled(plus(y, root), 0.5))
+                log_u = -log_u[0] - s[0] * step_time, -log_u[1] - s[1] * step_time
+                reach_a, back_a = _ends(log_u, a, log_p, log_q)
+                reach_b, back_b = _ends(log_u, b, log_q, log_p)
+                back = times(back_a, back_b)
+                share = inverse(_rest(back))
+                reach_a, reach_b = (
+                    scaled(times(reach_a, share), weight),
+                    scaled(times(reach_b, share), weight),
+                )
+                if not len(gradient):
+                    _put(spectra[cell, 0], k, plus(_get(spectra[cell, 0], k), times(reach_a, _rest(back_b))))
+                    _put(spectra[cell, 1], k, plus(_get(spectra[cell, 1], k), times(reach_b, _rest(back_a))))
+                    continue
+                reach_a, reach_b = (
+                    times(reach_a, _get(adjoint[cell, 0], k)),
+                    times(reach_b, _get(adjoint[cell, 1], k)),
+                )
+                whole_a, whole_b = times(reach_a, _rest(back_b)), times(reach_b, _rest(back_a))
+                both = times(plus(whole_a, whole_b), times(back, share))
+                # The derivatives by A log R and B log R, where R = p q u^2.
+                via_a = plus(both, scaled(times(reach_b, back_a), -1.0))
+                via_b = plus(both, scaled(times(reach_a, back_b), -1.0))
+                via_r = plus(scaled(via_a, a), scaled(via_b, b))
+                via_u = plus(plus(scaled(whole_a, a), scaled(whole_b, b)), scaled(via_r, 2.0))
+                over_root = times(via_u, inverse(root))
+                via_z = times(over_root, y)
+                via_pq = via_r[0] + 0.5 * (via_z[0] - via_u[0])
+                log_r = 2.0 * log_u[0] + (log_p + log_q), 2.0 * log_u[1]
+                by_p += a * whole_a[0] + via_pq
+                by_q += b * whole_b[0] + via_pq
+                by_rate += _real(over_root, v)
+                by_time -= _real(via_z, s)
+                by_a += _real(whole_a, (log_u[0] + log_p, log_u[1])) + _real(via_a, log_r)
+                by_b += _real(whole_b, (log_u[0] + log_q, log_u[1])) + _real(via_b, log_r)
+            if len(gradient):
+                for at, value in enumerate((by_p, by_q, by_rate, by_time, by_a, by_b)):
+                    gradient[cell, node, at] = total(value)
+
+
+@kernel
+def multiply(spectra: Array, factor: Array, out: Array) -> None:
+    """`out[row]` = `spectra[row]` times the spectrum `factor`."""
+    for row in range(len(spectra)):
+        for k in range(0, spectra.shape[2], WIDTH):
+            _put(out[row], k, times(_get(spectra[row], k), _get(factor, k)))
+
+
+@kernel
+def invert(grid: Grid, spectra: Array, row: Array, time: Array, out: Array) -> None:
+    """The inverse transform of `spectra[row[i]]` at `time[i]`, by the trapezoid rule."""
+    for i in range(len(time)):
+        spectrum = spectra[row[i]]
+        wave, onward = _waves(grid[1] * time[i])
+        re, im = _get(spectrum, spectra.shape[2] - WIDTH)
+        for k in range(spectra.shape[2] - 2 * WIDTH, -1, -WIDTH):
+            term = _get(spectrum, k)
+            re, im = re * onward[0] + (term[0] - im * onward[1]), re * onward[1] + (term[1] + im * onward[0])
+        out[i] = (total(_real((re, im), wave)) - spectrum[0, 0] / 2) * (grid[1] / math.pi)
+    for i in range(0, len(time), WIDTH):
+        store(out, i, load(out, i) * exp(grid[0] * load(time, i)))
+
+
+@kernel
+def invert_adjoint(grid: Grid, weight: Array, row: Array, time: Array, out: Array) -> None:
+    """The `out` for which Re sum(out * spectra) is the sum of `weight` times what `invert` gives."""
+    out[:] = 0
+    for i in range(len(time)):
+        spectrum = out[row[i]]
+        wave, onward = _waves(grid[1] * time[i])
+        wave = scaled(wave, weight[i] * math.exp(grid[0] * time[i]) * (grid[1] / math.pi))
+        for k in range(0, out.shape[2], WIDTH):
+            _put(spectrum, k, plus(_get(spectrum, k), wave))
+            wave = times(wave, onward)
+    for spectrum in out:
+        spectrum[0, 0] /= 2

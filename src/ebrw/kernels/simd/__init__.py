@@ -1,0 +1,1 @@
+"""What every kernel is built from: compiler options, vectors, their maths and their random numbers."""

@@ -1,0 +1,130 @@
+"""The step count of a walk between thresholds +A and -B: its moments and its distribution.
+
+Everything is written in the log odds of a step, because the printed formulas cancel near p = 1/2 and
+overflow near 0 and 1. docs/mathematics.md derives them.
+"""
+
+import math
+
+import numpy as np
+
+from ebrw.kernels.simd.compile import inline, kernel
+from ebrw.kernels.simd.lanes import WIDTH, Lanes, anywhere, maximum, minimum, positions, repeat, where
+from ebrw.kernels.simd.maths import exp, log, polynomial
+from ebrw.kernels.simd.memory import load, store
+from ebrw.kernels.simd.stirling import stirling_error
+
+Array = np.ndarray
+
+
+def _coth_series(terms: int) -> list[float]:
+    """The coefficients of (x coth x - 1) / x^2 in x^2, from the equation x c' = c - c^2 + x^2."""
+    series = [1 / 3]
+    for k in range(1, terms):
+        series.append(-sum(series[i] * series[k - 1 - i] for i in range(k)) / (2 * k + 3))
+    return series
+
+
+_EXCESS = tuple(reversed(_coth_series(20)))
+_EXCESS_SLOPE = tuple(reversed([k * value for k, value in enumerate(_coth_series(20))][1:]))
+
+
+@inline
+def _hyperbolic(x: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """coth x, csch^2 x, e = (x coth x - 1) / x^2, and the slope of e in x^2."""
+    decay = exp(-2.0 * x)
+    coth, csch2 = (1.0 + decay) / (1.0 - decay), 4.0 * decay / ((1.0 - decay) * (1.0 - decay))
+    square = x * x
+    excess = (x * coth - 1.0) / square
+    slope = (0.5 * (coth / x - csch2) - excess) / square
+    small = x < 1.0
+    if anywhere(small):
+        excess = where(small, polynomial(square, _EXCESS), excess)
+        slope = where(small, polynomial(square, _EXCESS_SLOPE), slope)
+    return coth, csch2, excess, slope
+
+
+@kernel
+def step_moments(log_odds: Array, a: float, b: float, out: Array) -> None:
+    """`out[:, response, cell]`: the log probability, and the mean and variance of the steps given it."""
+    width, cells = a + b, len(log_odds)
+    for at in range(0, cells, WIDTH):
+        odds = load(log_odds, at)
+        x = minimum(0.5 * abs(odds), 1e3)
+        coth, csch2, excess, slope = _hyperbolic(x)
+        whole = _hyperbolic(width * x)
+        for r, (near, far) in enumerate(((a, b), (b, a))):
+            part = _hyperbolic(far * x)
+            # Near p = 1/2 the differences of coth are taken after dividing out their poles.
+            c = 1.0 + x * x * excess
+            gap = width**2 * whole[2] - far**2 * part[2]
+            bend = (excess + x * x * slope) * gap + c * (width**4 * whole[3] - far**4 * part[3])
+            span = width * whole[0] - far * part[0]
+            spread = coth * (csch2 * span + coth * (width**2 * whole[1] - far**2 * part[1]))
+            # 1 - exp(-2y) is 2y / (y + y coth y).
+            top = width * x + 1.0 + width**2 * x * x * whole[2]
+            bottom = far * x + 1.0 + far**2 * x * x * part[2]
+            ratio = where(x > 0.5, (whole[0] + 1.0) / (part[0] + 1.0), far * top / (width * bottom))
+            store(out[0, r], at, log(ratio) + near * minimum(odds * (1 - 2 * r), 0.0))
+            store(out[1, r], at, where(x > 0.5, coth * span, c * gap))
+            store(
+                out[2, r],
+                at,
+                maximum(where(x > 0.5, spread, -2.0 * c * bend), 0.0) * (1.0 if width > 2 else 0.0),
+            )
+
+
+@inline
+def _log_fair_binomial(n: float, lead: float) -> float:
+    """The log probability that n fair steps end `lead` up, in Loader's saddle-point form."""
+    up, down = (n + lead) / 2, (n - lead) / 2
+    if down == 0:
+        return -n * math.log(2)
+    deviance = up * math.log1p(lead / n) + down * math.log1p(-lead / n)
+    errors = stirling_error(n) - stirling_error(up) - stirling_error(down)
+    return errors - deviance + 0.5 * math.log(n / (2 * math.pi * up * down))
+
+
+@kernel
+def fair_passage(near: int, far: int, out: Array) -> None:
+    """`out[k]`: the log probability that a fair walk first reaches `near`, before -`far`, on step near + 2k."""
+    width = near + far
+    for k in range(len(out)):
+        n = near + 2.0 * k
+        if width == 2:
+            out[k] = -math.log(2) if k == 0 else -np.inf
+        elif n < width**2 / 4:  # reflections converge fast early, and eigenvalues late
+            lead = math.log(near / n) + _log_fair_binomial(n, near)
+            series = 1.0
+            for image in range(1, 5):
+                for sign in (-1, 1):
+                    distance = 2.0 * image * width + sign * near
+                    if distance <= n:
+                        series += sign * math.exp(math.log(distance / n) + _log_fair_binomial(n, distance) - lead)
+            out[k] = lead + math.log(series)
+        else:
+            lead, series = (n - 1) * math.log1p(-2 * math.sin(math.pi / (2 * width)) ** 2), 0.0
+            for mode in range(1, min((width + 1) // 2, 8)):
+                angle = math.pi * mode / width
+                power = (n - 1) * math.log1p(-2 * math.sin(angle / 2) ** 2)
+                series += math.sin(angle) * math.sin(angle * near) * math.exp(power - lead)
+            out[k] = lead + math.log(2 * series / width)
+
+
+@kernel
+def tilt_passage(fair: Array, offset: Array, tilt: Array, out: Array) -> None:
+    """`out[cell, response, k]` = `fair[response, k]` + log of the sum over nodes of exp(offset + k tilt).
+
+    `offset` is (cells, responses, nodes) and `tilt` is (cells, nodes).
+    """
+    for cell in range(len(out)):
+        for r in range(2):
+            for at in range(0, out.shape[2], WIDTH):
+                k, top, summed = positions() + at, repeat(-np.inf), repeat(0.0)
+                for node in range(tilt.shape[1]):
+                    top = maximum(offset[cell, r, node] + k * tilt[cell, node], top)
+                if tilt.shape[1] > 1:
+                    for node in range(tilt.shape[1]):
+                        summed += exp(offset[cell, r, node] + k * tilt[cell, node] - top)
+                    top += log(summed)
+                store(out[cell, r], at, load(fair[r], at) + top)
