@@ -1,0 +1,1 @@
+"""Decision rules: from a rate per response to a distribution of responses and their times."""

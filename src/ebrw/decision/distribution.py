@@ -1,0 +1,184 @@
+"""What every decision rule offers: choice probabilities, a likelihood and simulated trials."""
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ebrw.blocks import Seed, resolve_seed
+from ebrw.decision.draws import NO_TIMES, Draws, Racers, Sampler, check_trials, draw
+from ebrw.parameters import NON_NEGATIVE, Piece, UnavailableError, unknown_name
+
+Array = np.ndarray
+# Stands in for the log of zero where a limit is wanted: its exponential is exactly 0.
+LOG_ZERO = -800.0
+MOST_RESPONSES = 10_000
+
+
+def check_rates(rates: ArrayLike) -> Array:
+    """Rates with responses on the last axis, as a read-only array."""
+    rates = NON_NEGATIVE.check("rates", rates)
+    if rates.ndim == 0 or not 2 <= rates.shape[-1] <= MOST_RESPONSES:
+        raise ValueError(f"rates needs 2 to {MOST_RESPONSES:,} responses on its last axis, but has shape {rates.shape}")
+    return rates
+
+
+def check_total(total: Array) -> Array:
+    """The summed rate of each cell, once it is known that something can be retrieved."""
+    if total.size and not 1e-300 < total.min() <= total.max() < 1e300:
+        at = np.argmin((total > 1e-300) & (total < 1e300))
+        cause = "are all zero, so nothing is ever retrieved" if total[at] < 1 else "sum to more than 1e300"
+        raise ValueError(f"The rates at position {at} {cause}.")
+    return total
+
+
+class Distribution(Piece):
+    """A batch of distributions over responses 0, 1, ...
+
+    A rule gives `shape`, `response_count`, `_log_probability` and `_sampler`. Inside, the batch is flat: each
+    member is a cell, and tables are indexed [response, cell].
+    """
+
+    timed: ClassVar[bool] = False
+    engines: ClassVar[tuple[str, ...]] = ("direct",)
+
+    @classmethod
+    def from_rates(cls, rates: Array, **settings: Any) -> Self:
+        """The rule on what an evidence source gives: `rates[probe, ..., response]`, and its extras."""
+        return cls(rates, **settings)
+
+    @classmethod
+    def batch_log_probability(cls, rates: Array, settings: dict[str, Any], varied: dict[str, Array]) -> Array:
+        """Log probabilities [set, response, cell] for `rates[set]` and `varied[name][set]`, for fits to choices.
+
+        A rule may override this with something faster than a loop.
+        """
+        sets = (
+            {name: v[0] if len(v := values[at]) == 1 else v for name, values in varied.items()}
+            for at in range(len(rates))
+        )
+        return np.stack([cls.from_rates(r, **settings | s)._log_choice for r, s in zip(rates, sets, strict=True)])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the batch."""
+        raise NotImplementedError
+
+    @property
+    def response_count(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def simulated_trials(self) -> int:
+        """The number of simulated trials behind each cell's predictions, or 0 if they are exact."""
+        return 0
+
+    @property
+    def outcomes(self) -> list[int]:
+        """The responses, and -1 if a deadline can be missed."""
+        return list(range(self.response_count))
+
+    @cached_property
+    def _log_probability(self) -> Array:
+        """Finite even where a response is `_impossible`, so that quantities given it are their limits."""
+        raise NotImplementedError
+
+    @cached_property
+    def _impossible(self) -> Array | None:
+        """Where the probability is exactly zero, if anywhere."""
+        return None
+
+    @cached_property
+    def _log_choice(self) -> Array:
+        """The log probability of each of `outcomes`, with everything applied."""
+        logs = self._log_probability
+        return logs if self._impossible is None else np.where(self._impossible, -np.inf, logs)
+
+    def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        raise NotImplementedError
+
+    def _trials(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        """The sampler of whole trials."""
+        if engine not in ("auto", *self.engines):
+            raise unknown_name(f"engine for {type(self).__name__}:", engine, ("auto", *self.engines))
+        return self._sampler(n, engine, racers)
+
+    def _check_response(self, response: ArrayLike) -> Array:
+        given = np.asarray(response)
+        low, high = min(self.outcomes), self.response_count - 1
+        whole = given.dtype.kind in "iub" or (given.dtype.kind == "f" and (given == np.round(given)).all())
+        if not whole or (given.size and not low <= given.min() <= given.max() <= high):
+            missed = " (or -1, for a missed deadline)" if low else ""
+            raise ValueError(f"response must be a whole number from 0 to {high}{missed}, not {np.unique(given)[:10]}")
+        return given
+
+    def _flatten(self, response: ArrayLike, values: ArrayLike = 0.0) -> tuple[tuple[int, ...], Array, Array, Array]:
+        """The shape that the arguments and the batch broadcast to, then flat values, cells and responses."""
+        parts = values, np.arange(math.prod(self.shape)).reshape(self.shape), self._check_response(response)
+        try:
+            shape = np.broadcast_shapes(*map(np.shape, parts))
+        except ValueError:
+            shapes = f"{np.shape(values)} and {np.shape(response)}"
+            raise ValueError(
+                f"Values and responses of shapes {shapes} do not fit a batch of shape {self.shape}."
+            ) from None
+        flat = []
+        for part, kind in zip(parts, (float, np.int64, np.int64), strict=True):
+            ready = isinstance(part, np.ndarray) and part.shape == shape and part.dtype == kind and part.flags.writeable
+            flat.append((part if ready else np.full(shape, part, kind)).ravel())  # type: ignore[union-attr]
+        return shape, flat[0], flat[1], flat[2]
+
+    def _pick(self, table: Array, response: ArrayLike) -> Any:
+        if np.ndim(response) == 0:
+            return table[int(self._check_response(response))].reshape(self.shape).copy()[()]
+        shape, _, cell, responses = self._flatten(response)
+        return table[responses, cell].reshape(shape)
+
+    def probability(self, response: ArrayLike) -> Any:
+        """The probability of `response`, broadcast against the batch."""
+        return np.exp(self.log_probability(response))
+
+    def log_probability(self, response: ArrayLike) -> Any:
+        """Its log, which stays accurate where the probability underflows."""
+        return self._pick(self._log_choice, response)
+
+    def by_outcome(self) -> tuple[Array, Array | None, Array | None]:
+        """Probability, mean RT and its variance as tables [outcome, cell]; None for what is not defined."""
+        return np.exp(self._log_choice), None, None
+
+    def score(self, cell: Array, response: Array, rt: Array | None = None) -> Array:
+        """The log likelihood of trials, from flat arrays: of their responses, or of those and their RTs."""
+        return self._log_choice[response, cell] if rt is None else self._no_times()
+
+    def sample(
+        self,
+        n: int,
+        *,
+        seed: Seed = None,
+        engine: str = "auto",
+        threads: int | None = None,
+        racers: Racers | None = None,
+    ) -> Draws:
+        """Simulate `n` trials for each member of the batch. The trials do not depend on `threads`.
+
+        `racers` is for models, which know the exemplars behind the rates; without it each response has one.
+        """
+        n, seed = check_trials(n), resolve_seed(seed)
+        sampler = self._trials(n, engine, racers)
+        flat = draw(sampler, n * math.prod(self.shape), seed, threads)
+        rt, response = (part.reshape(*self.shape, n).transpose(-1, *range(len(self.shape))) for part in flat)
+        return Draws(rt if self.timed else None, response, seed, sampler.engine)
+
+    def _no_times(self, *arguments: Any, **options: Any) -> Any:
+        """Not defined for a rule that predicts choices only."""
+        raise UnavailableError(NO_TIMES)
+
+    mean_rt: ClassVar[Any] = _no_times
+    var_rt: ClassVar[Any] = _no_times
+    pdf: ClassVar[Any] = _no_times
+    logpdf: ClassVar[Any] = _no_times
+    cdf: ClassVar[Any] = _no_times
+    quantile: ClassVar[Any] = _no_times
+    summarize: ClassVar[Any] = _no_times

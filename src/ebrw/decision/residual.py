@@ -1,0 +1,206 @@
+"""A residual time that varies across trials, and its sum with a decision time.
+
+Each shape has a fast route that is accurate in absolute terms and knows its own error. Times at which that
+is not enough, far out in the tails, go to a slower quadrature that works in logs.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ebrw.decision.inversion import Contour, by_cells
+from ebrw.kernels import laplace, timing
+from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
+from ebrw.parameters import unknown_name
+
+Array = np.ndarray
+
+
+class Shortcuts(Protocol):
+    """A decision time with a Laplace transform, whose log function also knows the AREA under its CDF."""
+
+    def spectra(self, contour: Contour, cells: Array) -> Array:
+        """[cell, response, real or imaginary, frequency]."""
+
+    def smoothness(self) -> tuple[float, float]:
+        """A rate and a shape whose gamma distribution's transform falls no faster than this one."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    log_function: Callable[[int, Array, Array, Array], Array]
+    log_probability: Array
+    onset: Array
+    shortcuts: Shortcuts | None
+
+
+@dataclass(frozen=True)
+class Residual:
+    mean: float
+    sd: float
+    low = 0.0
+    high = math.inf
+
+    def add_draws(self, key: Array, start: int, rt: Array) -> None:
+        raise NotImplementedError
+
+    def _log_density(self, time: Array) -> Array:
+        raise NotImplementedError
+
+    def _log_survival(self, time: Array) -> Array:
+        raise NotImplementedError
+
+    def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
+        """The DENSITY or CDF given the response, and a bound on its error."""
+        raise NotImplementedError
+
+    def add_to(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
+        """The log DENSITY, CDF or SURVIVAL function of the sum, joint with the response."""
+        given = decision.log_probability[response, cell]
+        logs = given.copy() if kind == SURVIVAL else np.full(len(rt), -np.inf)
+        todo = np.flatnonzero(rt > decision.onset[response] + self.low)
+        if decision.shortcuts is not None and len(todo):
+            with np.errstate(all="ignore"):  # whatever goes wrong here fails the test of trust
+                value, error = self._quickly(decision, min(kind, CDF), rt[todo], cell[todo], response[todo])
+                value = 1 - value if kind == SURVIVAL else value
+                logs[todo] = np.log(value) + given[todo]
+            todo = todo[~((value > 2e5 * error) & (value < np.inf))]
+        for start in range(0, len(todo), 256):
+            part = todo[start : start + 256]
+            logs[part] = self._by_quadrature(decision, kind, rt[part], cell[part], response[part])
+        return logs
+
+    def _by_quadrature(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
+        """The trapezoid rule in the logit of the residual's place in its range, zoomed to where the mass is."""
+        onset = decision.onset[response]
+        room = rt - onset
+        width = (np.minimum(room, self.high) - self.low)[:, None]
+        soonest = (onset + np.maximum(room - self.high, 0))[:, None]
+
+        def log_integrand(v: Array) -> Array:
+            left, right = 1 / (1 + np.exp(v)), 1 / (1 + np.exp(-v))
+            cells, responses = np.repeat(cell, v.shape[1]), np.repeat(response, v.shape[1])
+            logs = decision.log_function(kind, (soonest + width * right).ravel(), cells, responses).reshape(v.shape)
+            return logs + self._log_density(self.low + width * left) + np.log(width) + np.log(left * right)
+
+        low, high = np.full(len(rt), -32.0), np.full(len(rt), 32.0)
+        for _ in range(6):
+            v = np.linspace(low, high, 49, axis=1)
+            logs, step = log_integrand(v), (high - low) / 48
+            matters = logs >= logs.max(axis=1, keepdims=True) - 24
+            first, last = matters.argmax(axis=1), matters[:, ::-1].argmax(axis=1)
+            low, high = low + (first - 1) * step, high - (last - 1) * step
+            if (first + last < 36).all():
+                break
+        logs = log_integrand(np.linspace(low, high, 385, axis=1))
+        top = np.maximum(logs.max(axis=1), -1e300)
+        with np.errstate(divide="ignore"):
+            logs = top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * (high - low) / 384)
+            if kind == SURVIVAL:
+                logs = np.logaddexp(logs, decision.log_probability[response, cell] + self._log_survival(room))
+        return logs
+
+
+class Lognormal(Residual):
+    """Added by inverting the product of Laplace transforms, which keeps the mass exact however peaked the density."""
+
+    @property
+    def scale(self) -> float:
+        return math.sqrt(math.log1p((self.sd / self.mean) ** 2))
+
+    @property
+    def location(self) -> float:
+        return math.log(self.mean) - self.scale**2 / 2
+
+    def add_draws(self, key: Array, start: int, rt: Array) -> None:
+        timing.add_residual(key, start, True, self.location, self.scale, rt)
+
+    def _log_density(self, time: Array) -> Array:
+        logs = np.log(np.maximum(time, 1e-300))
+        return -0.5 * ((logs - self.location) / self.scale) ** 2 - logs - math.log(self.scale * math.sqrt(2 * math.pi))
+
+    def _log_survival(self, time: Array) -> Array:
+        from scipy.special import log_ndtr
+
+        return log_ndtr((self.location - np.log(time)) / self.scale)
+
+    def contour(self, shortcuts: Shortcuts, horizon: float, *, periods: float = 3, decay: float = 27) -> Contour:
+        """Points enough for times up to `horizon`, with errors near exp(-decay) of the peak."""
+        needed = decay * (1 + 1 / periods) + 1
+        frequency = laplace.bandwidth(self.location, self.scale, *shortcuts.smoothness(), needed)
+        return Contour.covering(horizon, frequency, periods, decay)
+
+    def spectra(self, contour: Contour, derivatives: bool = False) -> Array:
+        """Its transform, and if asked that transform's derivatives by `location` and `scale`."""
+        out = np.empty((3 if derivatives else 1, 2, contour.count))
+        laplace.lognormal_spectra(contour.grid, self.location, self.scale, out)
+        return out
+
+    def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
+        assert decision.shortcuts is not None
+        value, error = np.zeros(len(rt)), np.ones(len(rt))
+        responses = len(decision.onset)
+        peak = math.exp(self.scale**2 / 2 - self.location) / (self.scale * math.sqrt(2 * math.pi))
+        # A horizon per octave of time, so that an outlier neither slows nor changes the other trials.
+        octave = np.frexp(np.maximum(rt, self.mean * 2))[1]
+        for power in np.flatnonzero(np.bincount(octave - octave.min())) + octave.min():
+            band, contour = np.flatnonzero(octave == power), self.contour(decision.shortcuts, 2.0**power)
+            if not contour.affordable:
+                continue
+            factor = self.spectra(contour)[0]
+            if kind == CDF:
+                integrated = (factor[0] + 1j * factor[1]) / contour.points
+                factor = np.stack([integrated.real, integrated.imag])
+            for cells, part, local in by_cells(cell[band], responses * contour.count):
+                spectra = decision.shortcuts.spectra(contour, cells).reshape(-1, 2, contour.count)
+                laplace.multiply(spectra, factor, spectra)
+                trials, row = band[part], local * responses + response[band[part]]
+                value[trials] = contour.invert(spectra, row, rt[trials])
+                rounding = 1e-15 * np.abs(spectra).sum(axis=(1, 2)) * contour.grid[1] / math.pi
+                error[trials] = rounding[row] * np.exp(contour.grid[0] * rt[trials]) + 1e-290
+        given = np.exp(decision.log_probability[response, cell])
+        return value / given, error / given + math.exp(-27) * (peak if kind == DENSITY else 1)
+
+
+class Uniform(Residual):
+    """Added as a difference of two exact CDFs, or of the areas under them."""
+
+    @property
+    def low(self) -> float:  # type: ignore[override]
+        return max(self.mean - self.sd * math.sqrt(3), 0.0)
+
+    @property
+    def high(self) -> float:  # type: ignore[override]
+        return self.mean + self.sd * math.sqrt(3)
+
+    def add_draws(self, key: Array, start: int, rt: Array) -> None:
+        timing.add_residual(key, start, False, self.low, self.high - self.low, rt)
+
+    def _log_density(self, time: Array) -> Array:
+        return np.full(time.shape, -math.log(self.high - self.low))
+
+    def _log_survival(self, time: Array) -> Array:
+        return np.log(np.maximum(self.high - time, 0) / (self.high - self.low))
+
+    def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
+        times = np.concatenate([rt - self.low, rt - self.high])
+        logs = decision.log_function(CDF if kind == DENSITY else AREA, times, np.tile(cell, 2), np.tile(response, 2))
+        late, early = np.exp(logs.reshape(2, -1) - decision.log_probability[response, cell]) / (self.high - self.low)
+        return late - early, 1e-12 * late
+
+
+def make_residual(shape: str, mean: float, sd: float) -> Residual | None:
+    """The varying residual time, or None for a constant one."""
+    shapes = {"lognormal": Lognormal, "uniform": Uniform}
+    if shape not in shapes:
+        raise unknown_name("residual_shape", shape, shapes)
+    if sd == 0:
+        return None
+    if mean == 0 or (shape == "uniform" and sd * math.sqrt(3) > mean * (1 + 1e-12)):
+        raise ValueError(
+            f"residual_sd of {sd:g} is too large for a {shape} residual of mean {mean:g}: times would be negative"
+        )
+    return shapes[shape](mean, sd) if sd > 1e-9 * mean else None

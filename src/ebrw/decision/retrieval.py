@@ -1,0 +1,162 @@
+"""What the walk and the counters share: retrievals at constant rates, one step each, until a threshold."""
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ebrw.blocks import Seed, resolve_seed
+from ebrw.decision import thresholds
+from ebrw.decision.distribution import check_total
+from ebrw.decision.draws import Racers, Sampler, check_trials
+from ebrw.decision.engines import Process
+from ebrw.decision.inversion import Contour
+from ebrw.decision.steps import StepLaw, mix
+from ebrw.decision.timed import Timed
+from ebrw.parameters import POSITIVE, Domain, UnavailableError, parameter
+
+Array = np.ndarray
+
+
+class Retrieval(Timed):
+    """RT = residual + time_scale * the sum over steps of (step_time + the winning race time)."""
+
+    engines: ClassVar[tuple[str, ...]] = ("race", "steps", "direct")
+    law: ClassVar[type[StepLaw]]
+    threshold: Any = parameter(
+        3,
+        "A, B",
+        "lead at which a response is made",
+        thresholds.DOMAIN,
+        unit="steps",
+        form="threshold",
+        per_response=True,
+        search=(1, 100),
+        log=True,
+        free=True,
+        convert=thresholds.check_threshold,
+    )
+    step_time: float = parameter(
+        0.0, "alpha", "time added to every step", unit="time_scale", search=(1e-3, 1e3), log=True, free=True
+    )
+    time_scale: float = parameter(
+        1.0,
+        "k",
+        "length of one unit of race time",
+        POSITIVE,
+        unit="s",
+        search=(1e-8, 1e2),
+        log=True,
+        free=True,
+    )
+    drift_sd: float = parameter(
+        0.0, "", "SD across trials of each log rate", Domain(0, 5, (True, True)), search=(1e-3, 1.5), log=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self._thresholds, self._total
+
+    @cached_property
+    def _rates(self) -> tuple[Array, ...] | Array:
+        """[response, cell]."""
+        raise NotImplementedError
+
+    @cached_property
+    def _total(self) -> Array:
+        return check_total(sum(self._rates[1:], self._rates[0]))
+
+    @cached_property
+    def _thresholds(self) -> tuple[Array, Array]:
+        return thresholds.tabulate(self.threshold, self.response_count)
+
+    @cached_property
+    def _laws(self) -> list[StepLaw]:
+        timing = self._total / self.time_scale, self.step_time * self.time_scale
+        return [self.law(self._rates, row, self.drift_sd, *timing) for row in self._thresholds[0]]
+
+    def _need_whole_thresholds(self) -> None:
+        if (self._thresholds[0] % 1).any():
+            raise UnavailableError(
+                f"No walk takes a fraction of a step, so with a threshold of {self.threshold} only the published "
+                "formulas for two responses (probability and mean RT) are defined. For the rest, use whole "
+                "thresholds, or ones that vary across trials: threshold=VaryingThreshold([3, 4], [0.5, 0.5])."
+            )
+
+    @cached_property
+    def _step_moments(self) -> Array:
+        if len(self._laws) == 1:
+            return self._laws[0].moments
+        return mix(np.log(self._thresholds[1]), np.stack([law.moments for law in self._laws], axis=-1))
+
+    @cached_property
+    def _log_probability(self) -> Array:
+        return self._step_moments[0]
+
+    @cached_property
+    def _impossible(self) -> Array | None:
+        return None if all(rate.min(initial=1) > 0 for rate in self._rates) else np.asarray(self._rates) == 0
+
+    @cached_property
+    def _decision_mean(self) -> Array:
+        return self._step_moments[1] * (self.time_scale * (self.step_time + 1 / self._total))
+
+    @cached_property
+    def _decision_variance(self) -> Array:
+        self._need_whole_thresholds()
+        race = self.time_scale / self._total
+        with np.errstate(over="ignore"):
+            return (self._step_moments[1] * race) * race + (
+                np.sqrt(self._step_moments[2]) * (self.step_time * self.time_scale + race)
+            ) ** 2
+
+    @property
+    def _onset(self) -> Array:
+        self._need_whole_thresholds()
+        return self._thresholds[0].min(axis=0) * (self.step_time * self.time_scale)
+
+    def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
+        self._need_whole_thresholds()
+        parts = [law.log_function(kind, time, cell, response) for law in self._laws]
+        return parts[0] if len(parts) == 1 else np.logaddexp.reduce(parts + np.log(self._thresholds[1])[:, None])
+
+    @property
+    def _shortcuts(self) -> "Retrieval":
+        return self
+
+    def spectra(self, contour: Contour, cells: Array) -> Array:
+        """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""
+        parts = [law.spectra(contour, cells) for law in self._laws]
+        return parts[0] if len(parts) == 1 else np.tensordot(self._thresholds[1], parts, 1)
+
+    def smoothness(self) -> tuple[float, float]:
+        """The rate and shape of the most peaked gamma distribution in the decision time."""
+        return self._total.max() / self.time_scale, self._thresholds[0].min()
+
+    def _process(self) -> Process:
+        self._need_whole_thresholds()
+        return Process(self._laws, self._thresholds[1], self._total, self.time_scale)
+
+    def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        return self._process().sampler(n, engine, racers)
+
+    def trace(self, n: int = 1, *, seed: Seed = None, racers: Racers | None = None) -> dict[str, Any]:
+        """Every step of the trials that `sample(n, engine="race")` gives for the same seed.
+
+        Arrays with a place per step: `cell` (flat position in the batch), `trial`, `step` (from 1), `winner`
+        (the racer), `time` (seconds of decision time so far) and `counters` (a column per response); and `seed`.
+        """
+        n, seed = check_trials(n), resolve_seed(seed)
+        rows = self._process().trace(n, math.prod(self.shape), seed, racers)
+        (cell, trial), counters = (
+            np.divmod(rows[:, 0].astype(np.int64), max(n, 1)),
+            rows[:, 3:].astype(np.int64),
+        )
+        columns = {
+            "cell": cell,
+            "trial": trial,
+            "step": counters.sum(axis=1),
+            "winner": rows[:, 1].astype(np.int64),
+        }
+        return columns | {"time": rows[:, 2], "counters": counters, "seed": seed}

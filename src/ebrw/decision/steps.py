@@ -1,0 +1,162 @@
+"""A table of P(steps, response), and the timing law that turns it into a distribution of decision times.
+
+Who wins an exponential race is independent of how long it takes, so any rule with constant rates is such a
+table, and n steps take n step times plus Gamma(n, total rate).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ebrw import blocks
+from ebrw.decision.inversion import Contour, by_cells
+from ebrw.kernels import laplace, series
+from ebrw.kernels.series import CDF, DENSITY, SURVIVAL
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True)
+class StepTable:
+    """log P(fewest[r] + stride k steps, r) = log_mass[cell, r, k] + offset[r, cell] + k tilt[cell].
+
+    One row of `log_mass` may serve all cells. Past its end it goes on falling by `slope`.
+    """
+
+    log_mass: Array
+    fewest: Array
+    stride: int
+    slope: float
+    offset: Array
+    tilt: Array
+
+    def mass(self) -> Array:
+        """[cell, response, k]."""
+        logs = self.log_mass + self.offset.T[:, :, None] + self.tilt[:, None, None] * np.arange(self.log_mass.shape[2])
+        return np.ascontiguousarray(np.exp(logs, out=np.zeros(logs.shape), where=logs > -690))
+
+
+@dataclass(frozen=True, eq=False)
+class StepLaw:
+    """The steps that a rule takes at one set of thresholds, and their timing in seconds.
+
+    `rates` is [response, cell]; `race_rate` is each cell's total rate per second.
+    """
+
+    rates: tuple[Array, ...] | Array
+    thresholds: Array
+    drift: float
+    race_rate: Array
+    step_time: float
+    simulated_trials = 0
+
+    @cached_property
+    def moments(self) -> Array:
+        """[3, response, cell]: the log probability, and the mean and variance of the steps given the response."""
+        raise NotImplementedError
+
+    def reach(self) -> float:
+        """A number of steps that a trial exceeds with a probability of less than 1e-16."""
+        raise NotImplementedError
+
+    def table(self, cells: Array | slice, steps: float) -> StepTable:
+        """The table of some cells, exact up to `steps` steps at least."""
+        raise NotImplementedError
+
+    def table_cost(self) -> float:
+        """Roughly the nanoseconds that the tables take, beyond writing them."""
+        return 0.0
+
+    def entries(self, steps: float) -> float:
+        """How many numbers per cell such a table holds; 0 if cells share one."""
+        return len(self.thresholds) * min(steps, 2 * self.reach())
+
+    def _steps_within(self, time: float) -> float:
+        """More steps than matter to any time up to `time`."""
+        typical = max(time, 0) / (self.step_time + 1 / self.race_rate.max())
+        return 1.2 * typical + 14 * math.sqrt(typical) + 4 * self.thresholds.max() + 64
+
+    def spectra(self, contour: Contour, cells: Array) -> Array:
+        """The Laplace transform of decision time: [cell, response, real or imaginary, frequency]."""
+        out = np.empty((len(cells), len(self.thresholds), 2, contour.count))
+        # Steps past the horizon do not matter before it, so the table can stop there.
+        steps = self._steps_within(contour.horizon)
+
+        def fill(start: int, stop: int) -> None:
+            table, rate = self.table(cells[start:stop], steps), self.race_rate[cells[start:stop]]
+            laplace.table_spectra(
+                contour.grid, rate, self.step_time, table.mass(), table.fewest, table.stride, out[start:stop]
+            )
+
+        blocks.run(fill, len(cells), self.entries(steps) * (20 + contour.count / 50), unit="stimuli")
+        return out
+
+    def log_function(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
+        """The log DENSITY, CDF, SURVIVAL function or AREA, joint with the response."""
+        longest, far_steps = (
+            time.max(),
+            max(1e12 if kind == DENSITY else 1e7, 4 * self.thresholds.sum() ** 2 * 2),
+        )
+        if self._steps_within(longest) > 1.3 * far_steps:
+            far = far_steps * (self.step_time + 1 / self.race_rate[cell])
+            logs, beyond = self._sum(kind, np.minimum(time, far), cell, response), time > far
+            if kind in (DENSITY, SURVIVAL) and beyond.any():  # out here the tail is a pure exponential
+                fall = logs[beyond] - self._sum(kind, far[beyond] / 2, cell[beyond], response[beyond])
+                with np.errstate(over="ignore"):
+                    logs[beyond] += 2 * fall * (time[beyond] / far[beyond] - 1)
+            return logs
+        return self._sum(kind, time, cell, response, longest)
+
+    def _sum(self, kind: int, time: Array, cell: Array, response: Array, longest: float = math.inf) -> Array:
+        steps = self._steps_within(math.inf if kind == SURVIVAL else longest)
+        if not self.entries(steps):
+            return self._sum_table(kind, self.table(slice(None), steps), self.race_rate, (time, cell, response), steps)
+        logs = np.empty(len(time))
+        for cells, part, local in by_cells(cell, self.entries(steps)):
+            trials = time[part], local, response[part]
+            logs[part] = self._sum_table(kind, self.table(cells, steps), self.race_rate[cells], trials, steps)
+        return logs
+
+    def _sum_table(self, kind: int, table: StepTable, rate: Array, trials: tuple[Array, ...], steps: float) -> Array:
+        packed = table.log_mass, table.fewest, table.stride, table.slope, table.offset, table.tilt
+        logs = np.empty(len(trials[0]))
+
+        def fill(start: int, stop: int) -> None:
+            part, sums = tuple(column[start:stop] for column in trials), np.empty((2, stop - start))
+            if kind == DENSITY:
+                series.density_sums(part, rate, self.step_time, packed, series.PEAKS, sums)
+            else:
+                series.tail_sums(kind, part, rate, self.step_time, packed, series.PEAKS, sums)
+            logs[start:stop] = sums[0] + np.log(np.maximum(sums[1], 5e-324))
+
+        steps = min(steps, 20 * self.thresholds.max() ** 2)
+        blocks.run(
+            fill,
+            len(logs),
+            20 + 2 * math.sqrt(steps) if kind == DENSITY else 100 + steps * (2 if kind == CDF else 4),
+        )
+        return logs
+
+
+def mix(log_weights: Array, moments: Array) -> Array:
+    """The `moments[3, ..., component]` of a mixture, in the layout of `StepLaw.moments`."""
+    logs = moments[0] + log_weights
+    top = logs.max(axis=-1)
+    shares = np.exp(logs - top[..., None])
+    total = shares.sum(axis=-1)
+    mean = (shares * moments[1]).sum(axis=-1) / total
+    variance = (shares * (moments[2] + (moments[1] - mean[..., None]) ** 2)).sum(axis=-1) / total
+    return np.stack([top + np.log(total), mean, variance])
+
+
+def normal_nodes(sd: float, width: float, extent: float) -> tuple[Array, Array]:
+    """Standard normal nodes out to `extent`, and their log weights, for noise of `sd` on a step's log odds.
+
+    The trapezoid rule converges geometrically, given nodes closer than the poles of the choice probability,
+    which lie 2 pi / `width` from the real line.
+    """
+    step = 1 / math.hypot(1 / 0.85, sd * width / 1.3)
+    nodes = step * np.arange(-math.ceil(extent / step), math.ceil(extent / step) + 1)
+    return nodes, -(nodes**2) / 2 - np.log(np.exp(-(nodes**2) / 2).sum())

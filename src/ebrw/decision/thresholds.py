@@ -1,0 +1,67 @@
+"""Response thresholds: one for all responses, one for each, or a set that varies across trials."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ebrw.parameters import NON_NEGATIVE, Domain
+
+DOMAIN = Domain(1, 1000, (True, True))
+
+
+@dataclass(frozen=True)
+class VaryingThreshold:
+    """A threshold drawn anew on each trial from whole `values`, equally often unless `probabilities` says otherwise.
+
+    Each value is anything that `threshold` takes: `VaryingThreshold([3, 4], [0.25, 0.75])`.
+    """
+
+    values: Sequence[Any]
+    probabilities: Sequence[float] | None = None
+
+    def __post_init__(self) -> None:
+        values = tuple(dict(v) if isinstance(v, Mapping) else check_threshold(v) for v in self.values)
+        given = np.ones(len(values)) / max(len(values), 1) if self.probabilities is None else self.probabilities
+        chances = NON_NEGATIVE.check("threshold probabilities", given)
+        if chances.shape != (len(values),) or abs(chances.sum() - 1) > 1e-6:
+            raise ValueError(f"threshold probabilities must be one per value and sum to 1, not {chances.tolist()}")
+        if any(isinstance(v, VaryingThreshold) or (not isinstance(v, dict) and np.any(np.mod(v, 1))) for v in values):
+            raise ValueError(f"A threshold varies over whole values, not over {list(self.values)}")
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "probabilities", tuple(chances.tolist()))
+
+    def map(self, function: Callable[[Any], Any]) -> "VaryingThreshold":
+        return VaryingThreshold([function(value) for value in self.values], self.probabilities)
+
+
+def check_threshold(value: Any) -> Any:
+    if isinstance(value, VaryingThreshold):
+        return value
+    if isinstance(value, float | int) and DOMAIN.holds(value):
+        return float(value)
+    if isinstance(value, Mapping):
+        raise ValueError(
+            "threshold is a mapping only on a model, which has labels. Here give one for each response, in order."
+        )
+    values = DOMAIN.check("threshold", value)
+    if values.ndim > 1:
+        raise ValueError(f"threshold must be one number or one for each response, but has shape {values.shape}")
+    return tuple(values.tolist()) if values.ndim else float(values)
+
+
+def tabulate(threshold: Any, responses: int) -> tuple[np.ndarray, np.ndarray]:
+    """The thresholds [option, response] that occur, and the probability of each option."""
+    options = [(threshold, 1.0)]
+    if isinstance(threshold, VaryingThreshold):
+        options = [pair for pair in zip(threshold.values, threshold.probabilities or (), strict=True) if pair[1] > 0]
+    table = np.empty((len(options), responses))
+    for row, (value, _) in zip(table, options, strict=True):
+        if isinstance(value := check_threshold(value), tuple) and len(value) != responses:
+            raise ValueError(
+                f"threshold must be one number or one for each of the {responses} responses, not {len(value)}"
+            )
+        row[:] = value
+    weights = np.array([weight for _, weight in options])
+    return table, weights / weights.sum()

@@ -1,0 +1,299 @@
+"""Rules that predict response times: a decision time, plus a residual time, contaminants and a deadline."""
+
+import dataclasses
+import math
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ebrw.blocks import Seed, resolve_seed
+from ebrw.decision import draws, numerics
+from ebrw.decision.distribution import Distribution
+from ebrw.decision.draws import Racers, Sampler, Summary
+from ebrw.decision.residual import Decision, Residual, Shortcuts, make_residual
+from ebrw.kernels import timing
+from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
+from ebrw.parameters import POSITIVE, PROPORTION, Domain, UnavailableError, parameter
+from ebrw.threads import check_count
+
+__all__ = ["AREA", "CDF", "DENSITY", "SURVIVAL", "Timed"]
+Array = np.ndarray
+_ANY_TIME = Domain(closed=(True, True))
+
+
+class Timed(Distribution):
+    """A batch of joint distributions of response and RT.
+
+    A rule describes its decision time in seconds, by `_decision_mean`, `_decision_variance`, `_log_decision`,
+    `_onset` and a `_sampler` that leaves decision times in `rt`. The rest is added here, for every rule alike.
+    """
+
+    timed: ClassVar[bool] = True
+    residual: float = parameter(
+        0.0, "mu", "mean time outside the decision", unit="s", search=(0.01, 3), log=True, free=True
+    )
+    residual_sd: float = parameter(0.0, "", "its SD across trials", unit="s", search=(0.004, 1), log=True, free=True)
+    residual_shape: str = dataclasses.field(default="lognormal", kw_only=True)
+    contaminant: float = parameter(
+        0.0,
+        "",
+        "share of trials that are guesses at a uniform time",
+        Domain(0, 1, (True, False)),
+        search=(1e-4, 0.3),
+        log=True,
+    )
+    contaminant_max: float = parameter(2.0, "", "latest time of such a guess", POSITIVE, unit="s")
+    deadline: float = parameter(
+        math.inf, "", "time at which a trial is cut off", Domain(0, closed=(False, True)), unit="s"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self._residual
+
+    @cached_property
+    def _decision_mean(self) -> Array:
+        """Given each response."""
+        raise NotImplementedError
+
+    @cached_property
+    def _decision_variance(self) -> Array:
+        raise NotImplementedError
+
+    def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
+        """The log DENSITY, CDF or SURVIVAL function of decision time, joint with the response, at finite times."""
+        raise NotImplementedError
+
+    @property
+    def _onset(self) -> Array:
+        """The shortest decision time of each response."""
+        return np.zeros(self.response_count)
+
+    @property
+    def _shortcuts(self) -> Shortcuts | None:
+        """What makes adding a varying residual time fast; without it that is done by quadrature."""
+        return None
+
+    @cached_property
+    def _residual(self) -> Residual | None:
+        return make_residual(self.residual_shape, self.residual, self.residual_sd)
+
+    @property
+    def outcomes(self) -> list[int]:
+        return super().outcomes + [-1] * (self.deadline < math.inf)
+
+    def _earliest(self, response: Array) -> Array:
+        soonest = self._onset[response] + (self.residual if self._residual is None else self._residual.low)
+        return np.minimum(soonest * (self.contaminant == 0), self.deadline)
+
+    def _log_uncut(self, kind: int, rt: Array, cell: Array, response: Array) -> Array:
+        """As `_log_decision`, for the RT with no deadline."""
+        if self._residual is None:
+            logs = self._log_decision(kind, rt - self.residual, cell, response)
+        else:
+            decision = Decision(self._log_decision, self._log_probability, self._onset, self._shortcuts)
+            logs = self._residual.add_to(decision, kind, rt, cell, response)
+        if self.contaminant == 0:
+            return logs
+        passed = rt / self.contaminant_max
+        guess = ((passed >= 0) & (passed <= 1)) / self.contaminant_max
+        if kind != DENSITY:
+            guess = np.clip(passed if kind == CDF else 1 - passed, 0, 1)
+        with np.errstate(divide="ignore"):
+            return np.logaddexp(
+                logs + math.log1p(-self.contaminant), np.log(guess * (self.contaminant / self.response_count))
+            )
+
+    def _at_deadline(self, kind: int) -> Array:
+        response, cell = np.indices(self._log_probability.shape)
+        logs = self._log_uncut(kind, np.full(cell.size, self.deadline), cell.ravel(), response.ravel())
+        return logs.reshape(cell.shape)
+
+    @cached_property
+    def _log_given(self) -> Array:
+        """The log probability of each outcome, as a denominator."""
+        if self.deadline < math.inf:
+            return np.vstack([self._at_deadline(CDF), np.logaddexp.reduce(self._at_deadline(SURVIVAL))])
+        if self.contaminant == 0:
+            return self._log_probability
+        guess = math.log(self.contaminant / self.response_count)
+        return np.logaddexp(self._log_probability + math.log1p(-self.contaminant), guess)
+
+    @cached_property
+    def _log_choice(self) -> Array:
+        logs = np.minimum(self._log_given, 0)
+        if self.contaminant == 0 and self._impossible is not None:
+            logs[: self.response_count][self._impossible] = -np.inf
+        return logs
+
+    @cached_property
+    def _guess_share(self) -> Any:
+        """Of the trials with each response, the share that are contaminants, before any deadline."""
+        guess = self.contaminant / self.response_count
+        return guess / (guess + (1 - self.contaminant) * np.exp(self._log_probability)) if guess else 0.0
+
+    @cached_property
+    def _cut_moments(self) -> tuple[Array, Array]:
+        response = np.indices(self._log_probability.shape)[0]
+        scale = self._decision_mean + self.residual - self._earliest(response)
+        moments = numerics.moments_before(
+            partial(self._log_joint, CDF, conditional=True),
+            self._earliest(response),
+            scale,
+            self.deadline,
+        )
+        missed = np.ones(response.shape[1])
+        return np.vstack([moments[0], missed * self.deadline]), np.vstack([moments[1], missed * 0])
+
+    @cached_property
+    def _mean(self) -> Array:
+        if self.deadline < math.inf:
+            return self._cut_moments[0]
+        clean = self._decision_mean + self.residual
+        return clean + self._guess_share * (self.contaminant_max / 2 - clean) if self.contaminant else clean
+
+    @cached_property
+    def _variance(self) -> Array:
+        if self.deadline < math.inf:
+            return self._cut_moments[1]
+        clean, share = self._decision_variance + self.residual_sd**2, self._guess_share
+        if self.contaminant == 0:
+            return clean
+        apart = self._decision_mean + self.residual - self.contaminant_max / 2
+        return (1 - share) * (clean + share * apart**2) + share * self.contaminant_max**2 / 12
+
+    def _average(self, table: Array) -> Array:
+        return (np.exp(self._log_choice) * table).sum(axis=0)
+
+    def mean_rt(self, response: ArrayLike | None = None) -> Any:
+        """The mean RT in seconds given `response`, or over all trials (a missed deadline counts as its time)."""
+        if response is None:
+            return self._average(self._mean).reshape(self.shape)[()]
+        return self._pick(self._mean, response)
+
+    def var_rt(self, response: ArrayLike | None = None) -> Any:
+        """The variance of RT in square seconds, given `response` or over all trials."""
+        if response is None:
+            spread = self._variance + (self._mean - self._average(self._mean)) ** 2
+            return self._average(spread).reshape(self.shape)[()]
+        return self._pick(self._variance, response)
+
+    def by_outcome(self) -> tuple[Array, Array | None, Array | None]:
+        tables = np.exp(self._log_choice), self._mean
+        try:
+            return *tables, self._variance
+        except UnavailableError:
+            return *tables, None
+
+    def score(self, cell: Array, response: Array, rt: Array | None = None) -> Array:
+        return super().score(cell, response) if rt is None else self._log_joint(DENSITY, rt, cell, response)
+
+    def _log_joint(self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False) -> Array:
+        """The log DENSITY or CDF of any outcome at any time."""
+        end = min(self.deadline, 1e100)
+        if not len(rt) or (self.deadline == math.inf and -end < rt.min() <= rt.max() < end):
+            logs = self._log_uncut(kind, rt, cell, response) if len(rt) else rt
+        else:
+            logs = np.full(len(rt), -np.inf)
+            inside = (rt >= 0) & (rt <= end if kind == DENSITY else rt < end) & (response >= 0)
+            if inside.any():
+                logs[inside] = self._log_uncut(kind, rt[inside], cell[inside], response[inside])
+            whole = (response < 0) & (rt >= end) if kind == DENSITY else rt >= end
+            logs[whole] = self._log_given[response[whole], cell[whole]]
+        if conditional:
+            given = self._log_given[response, cell]
+            # An outcome that the deadline rules out is, in the limit, at the deadline.
+            at_end = np.where((rt >= end) & (kind == CDF), 0.0, -np.inf)
+            return np.subtract(logs, given, out=at_end, where=given > -np.inf)
+        if self._impossible is not None:
+            logs[self._log_choice[response, cell] == -np.inf] = -np.inf
+        return logs
+
+    def _evaluate(self, kind: int, rt: ArrayLike, response: ArrayLike, conditional: bool) -> Any:
+        times = np.asarray(rt)
+        if times.dtype.kind not in "fiu" or np.isnan(times.max(initial=0)):
+            times = _ANY_TIME.check("rt", rt)
+        shape, *flat = self._flatten(response, times)
+        return self._log_joint(kind, flat[0], flat[1], flat[2], conditional).reshape(shape)[()]
+
+    def logpdf(self, rt: ArrayLike, response: ArrayLike, *, conditional: bool = False) -> Any:
+        """The log density of `rt` (seconds), joint with `response` unless `conditional`.
+
+        An impossible RT gives -inf. A missed deadline (response -1, at the deadline) gives its log probability.
+        """
+        return self._evaluate(DENSITY, rt, response, conditional)
+
+    def pdf(self, rt: ArrayLike, response: ArrayLike, *, conditional: bool = False) -> Any:
+        """The density of `rt`, per second, joint with `response` unless `conditional`."""
+        return np.exp(self._evaluate(DENSITY, rt, response, conditional))
+
+    def cdf(self, rt: ArrayLike, response: ArrayLike, *, conditional: bool = False) -> Any:
+        """The probability of `response` by time `rt`; if `conditional`, the probability of `rt` or less given it."""
+        return np.exp(np.minimum(self._evaluate(CDF, rt, response, conditional), 0))
+
+    def quantile(self, q: ArrayLike, response: ArrayLike) -> Any:
+        """The RT in seconds below which lies the share `q` of the trials with `response`."""
+        shape, share, cell, responses = self._flatten(response, PROPORTION.check("q", q))
+        given = self._log_given[responses, cell]
+        result = np.where((share == 0) & (responses >= 0), self._earliest(responses), self.deadline)
+        inner = (share > 0) & (share < 1) & (responses >= 0) & (given > -np.inf)
+        # Late quantiles come from the survival function, in which their digits are not lost.
+        late = (share > 0.5) & (self.deadline == math.inf)
+        for kind, chosen in (CDF, inner & ~late), (SURVIVAL, inner & late):
+            if chosen.any():
+                c, r = cell[chosen], responses[chosen]
+                target = given[chosen] + np.log(share[chosen] if kind == CDF else 1 - share[chosen])
+                guess = self._decision_mean[r, c] + self.residual + 3 * np.sqrt(self._decision_variance[r, c])
+                result[chosen] = numerics.crossing(
+                    partial(self._log_uncut, kind),
+                    kind == CDF,
+                    target,
+                    self._earliest(r),
+                    guess,
+                    c,
+                    r,
+                )
+        return np.minimum(result, self.deadline).reshape(shape)[()]
+
+    def _trials(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        decide, varying = super()._trials(n, engine, racers), self._residual
+
+        def fill(key: Array, start: int, rt: Array, response: Array) -> None:
+            decide.fill(key, start, rt, response)
+            if varying is not None:
+                varying.add_draws(key, start, rt)
+            elif self.residual:
+                rt += self.residual
+            if self.contaminant or self.deadline < math.inf:
+                guesses = self.contaminant, self.contaminant_max, self.response_count
+                timing.interrupt(key, start, *guesses, self.deadline, rt, response)
+
+        return Sampler(fill, decide.cost, decide.engine)
+
+    def summarize(
+        self,
+        n: int,
+        *,
+        bins: int = 200,
+        longest: float | None = None,
+        seed: Seed = None,
+        engine: str = "auto",
+        threads: int | None = None,
+        racers: Racers | None = None,
+    ) -> Summary:
+        """Counts, moments and histograms of the trials that `sample` would give, in constant memory.
+
+        `bins` bins divide 0 to `longest` seconds, by default a time that almost no trial exceeds.
+        """
+        n, seed = draws.check_trials(n), resolve_seed(seed)
+        check_count("bins", bins)
+        if longest is None:
+            try:
+                longest = float(np.max(self.mean_rt() + 8 * np.sqrt(self.var_rt())))
+            except UnavailableError:
+                longest = float(self.sample(min(n, 1000), seed=seed).rt.max(initial=0)) * 1.5
+        edges = np.append(np.linspace(0, float(POSITIVE.check("longest", longest)), bins + 1), np.inf)
+        shape = (*self.shape, self.response_count + 1)
+        return draws.summarize(self._trials(n, engine, racers), n, shape, edges, seed, threads)

@@ -1,0 +1,176 @@
+"""The random walk between two thresholds."""
+
+import functools
+import math
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ebrw import blocks
+from ebrw.decision.distribution import LOG_ZERO
+from ebrw.decision.inversion import Contour
+from ebrw.decision.retrieval import Retrieval
+from ebrw.decision.steps import StepLaw, StepTable, mix, normal_nodes
+from ebrw.kernels import laplace, walk
+from ebrw.parameters import NON_NEGATIVE
+
+Array = np.ndarray
+_NO_TILT = -1e290  # the log of a zero chance to step back, such that zero steps back cost nothing
+
+
+@functools.lru_cache(maxsize=32)
+def _fair_passage(a: int, b: int, length: int) -> Array:
+    """[1, response, k]. The paths depend on the thresholds alone, so this serves every stimulus."""
+    table = np.empty((1, 2, length))
+    walk.fair_passage(a, b, table[0, 0])
+    table[0, 1] = table[0, 0]
+    if a != b:
+        walk.fair_passage(b, a, table[0, 1])
+    return table
+
+
+def step_moments(log_odds: Array, a: float, b: float) -> Array:
+    """[3, response, ...]: the log probability, and the mean and variance of the steps given the response."""
+    out = np.empty((3, 2, log_odds.size))
+    walk.step_moments(log_odds.ravel(), a, b, out)
+    return out.reshape(3, 2, *log_odds.shape)
+
+
+def log_shares(log_odds: Array) -> Array:
+    """[response, ...]: the log probability of a step towards each threshold."""
+    return np.minimum([log_odds, -log_odds], 0) - np.log1p(np.exp(-np.abs(log_odds)))
+
+
+class WalkLaw(StepLaw):
+    @cached_property
+    def log_odds(self) -> Array:
+        with np.errstate(divide="ignore"):
+            odds = np.log(self.rates[0]) - np.log(self.rates[1])
+        return odds if np.isfinite(odds).all() else np.nan_to_num(odds, posinf=-LOG_ZERO, neginf=LOG_ZERO)
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array]:
+        """The values that drift noise adds to the log odds, and their log weights."""
+        if self.drift == 0:
+            return np.zeros(1), np.zeros(1)
+        sd, width = self.drift * math.sqrt(2), self.thresholds.sum()
+        # Rare errors come from the trials whose noise cancelled the drift, far out in the normal's tail.
+        pull = min(np.abs(self.log_odds).max(initial=0) / sd, self.thresholds.max() * sd, 30)
+        nodes, log_weights = normal_nodes(sd, width, 7 + pull)
+        return sd * nodes, log_weights
+
+    @cached_property
+    def moments(self) -> Array:
+        (noise, log_weights), out = self.nodes, np.empty((3, 2, len(self.log_odds)))
+        if len(noise) == 1:
+            return step_moments(self.log_odds, *self.thresholds)
+
+        def fill(start: int, stop: int) -> None:
+            out[:, :, start:stop] = mix(
+                log_weights, step_moments(self.log_odds[start:stop, None] + noise, *self.thresholds)
+            )
+
+        blocks.run(fill, out.shape[2], 400 * len(noise), unit="stimuli")
+        return out
+
+    @cached_property
+    def _slope(self) -> float:
+        """The log of the factor by which a fair walk's late first passages thin out in two steps."""
+        width = self.thresholds.sum()
+        return math.log1p(-(math.sin(math.pi / width) ** 2)) if width > 2 else -math.inf
+
+    def reach(self) -> float:
+        # Chernoff's bound, at the rate at which the walk's slowest mode dies out.
+        odds = np.linspace(0, 4, 81) if self.drift else np.abs(self.log_odds)
+        decay = np.logaddexp(odds / 2, -odds / 2) - math.log(2) - self._slope / 2
+        return float(np.max((38 + self.thresholds.max() * odds / 2) / decay, initial=0)) + self.thresholds.max()
+
+    def table_cost(self) -> float:
+        return len(self.race_rate) * len(self.nodes[0]) * self.reach() if self.drift else 0.0
+
+    def entries(self, steps: float) -> float:
+        return min(steps, self._full_steps) + 4 * len(self.nodes[0]) if self.drift else 0
+
+    @property
+    def _full_steps(self) -> float:
+        """Where one slope can take over: past it the fair table is geometric, and a mixture is negligible."""
+        return (12 if self.drift else 2.4) * self.thresholds.sum() ** 2 + 64
+
+    def table(self, cells: Array | slice, steps: float) -> StepTable:
+        a, b = map(int, self.thresholds)
+        length, held = math.ceil(min(steps, self._full_steps) / 2), math.ceil(self._full_steps / 2)
+        fair = _fair_passage(a, b, min(max(2 ** length.bit_length(), 256), held))
+        noise, log_weights = self.nodes
+        doubled = log_shares(self.log_odds[cells, None] + noise) + math.log(2)
+        offset, tilt = doubled * self.thresholds[:, None, None], doubled[0] + doubled[1]
+        if self.drift:
+            mixed = np.empty((len(tilt), 2, length))
+            walk.tilt_passage(fair[0], np.ascontiguousarray((offset + log_weights).transpose(1, 0, 2)), tilt, mixed)
+            return StepTable(mixed, np.array([a, b]), 2, self._slope, np.zeros((2, len(tilt))), np.zeros(len(tilt)))
+        tilt[tilt <= LOG_ZERO + 2] = _NO_TILT
+        return StepTable(fair, np.array([a, b]), 2, self._slope, offset[..., 0], tilt[:, 0])
+
+    def transform_inputs(self, cells: Array | slice) -> Array:
+        """[cell, node, 4], as `kernels.laplace.walk_spectra` takes them."""
+        noise, log_weights = self.nodes
+        odds = self.log_odds[cells, None] + noise
+        inputs = np.empty((*odds.shape, 4))
+        inputs[..., 0], inputs[..., 3] = np.exp(log_weights), self.race_rate[cells, None]
+        inputs[..., 1], inputs[..., 2] = log_shares(odds)
+        return inputs
+
+    def closed_spectra(self, contour: Contour, inputs: Array) -> Array:
+        out = np.zeros((len(inputs), 2, 2, contour.count))
+        laplace.walk_spectra(contour.grid, inputs, (self.step_time, *self.thresholds), out, out, np.empty((0, 0, 0)))
+        return out
+
+    def spectra(self, contour: Contour, cells: Array) -> Array:
+        # With drift, mixing the tables first is cheaper than a closed form for every node.
+        return (
+            super().spectra(contour, cells)
+            if self.drift
+            else self.closed_spectra(contour, self.transform_inputs(cells))
+        )
+
+
+class RandomWalk(Retrieval):
+    """A walk that steps up at `rate_a` and down at `rate_b`, until it reaches +A (response 0) or -B (response 1).
+
+    The rates broadcast against each other into a batch; `threshold` is a number or the pair (A, B).
+    """
+
+    law: ClassVar[type[StepLaw]] = WalkLaw
+    rate_a: ArrayLike
+    rate_b: ArrayLike
+
+    def __post_init__(self) -> None:
+        for name in "rate_a", "rate_b":
+            self._set(name, NON_NEGATIVE.check(name, getattr(self, name)))
+        super().__post_init__()
+
+    @classmethod
+    def from_rates(cls, rates: Array, **settings: Any) -> Self:
+        if rates.shape[-1] != 2:
+            raise ValueError(f"A random walk has two responses, not {rates.shape[-1]}. Use Counters.")
+        return cls(rates[..., 0], rates[..., 1], **settings)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        shapes = np.shape(self.rate_a), np.shape(self.rate_b)
+        try:
+            return shapes[0] if shapes[0] == shapes[1] else np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise ValueError(f"rate_a and rate_b have mismatched shapes {shapes[0]} and {shapes[1]}") from None
+
+    @property
+    def response_count(self) -> int:
+        return 2
+
+    @cached_property
+    def _rates(self) -> tuple[Array, ...]:
+        rates = np.asarray(self.rate_a), np.asarray(self.rate_b)
+        return tuple(
+            (rate if rate.shape == self.shape else np.broadcast_to(rate, self.shape)).ravel() for rate in rates
+        )

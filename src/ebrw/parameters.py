@@ -1,0 +1,173 @@
+"""Declaring a parameter once, for checks, fitting, saving and the docs to read."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+
+Form = Literal["number", "vector", "simplex", "threshold"]
+
+
+class UnavailableError(ValueError):
+    """The model does not define what was asked for. The message says why, and what to do instead."""
+
+
+@dataclass(frozen=True)
+class Domain:
+    """An interval; `closed` says whether each end belongs to it."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    closed: tuple[bool, bool] = (False, False)
+
+    def holds(self, x: Any) -> Any:
+        above = x >= self.low if self.closed[0] else x > self.low
+        return above & (x <= self.high if self.closed[1] else x < self.high)
+
+    def __str__(self) -> str:
+        limits = []
+        if self.low > -math.inf:
+            limits.append(f"{'at least' if self.closed[0] else 'above'} {self.low:g}")
+        if self.high < math.inf:
+            limits.append(f"{'at most' if self.closed[1] else 'below'} {self.high:g}")
+        return " and ".join(limits if self.high < math.inf or self.closed[1] else ["finite", *limits])
+
+    def check(self, name: str, value: Any) -> np.ndarray:
+        """`value` as a new read-only float array, or a ValueError that names it."""
+        try:
+            values = np.array(value, dtype=float, order="C")
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be numeric, with rows of equal length: {error}") from None
+        if values.size and not (self.holds(values.min()) and self.holds(values.max())):
+            at = np.argwhere(~self.holds(values))[0]
+            place = f" at position {', '.join(map(str, at))}" if values.ndim else ""
+            raise ValueError(f"{name} must be {self}, but is {values[tuple(at)]}{place}")
+        values.flags.writeable = False
+        return values
+
+
+REAL = Domain()
+POSITIVE = Domain(0)
+NON_NEGATIVE = Domain(0, closed=(True, False))
+PROPORTION = Domain(0, 1, (True, True))
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What is known about a parameter, apart from its value.
+
+    A `vector` is one number or several, a `simplex` is several that sum to 1 (None for equal ones), and a
+    `threshold` is a whole number for each response. `search` is the range that a fit explores, on a log scale
+    if `log`; without one the parameter is fixed unless given a range. `free` ones are fitted by default.
+    """
+
+    name: str
+    default: Any
+    symbol: str
+    meaning: str
+    domain: Domain = NON_NEGATIVE
+    unit: str = ""
+    form: Form = "number"
+    per_response: bool = False
+    search: tuple[float, float] | None = None
+    log: bool = False
+    free: bool = False
+    convert: Callable[[Any], Any] | None = None
+
+    def check(self, value: Any) -> Any:
+        """The value in its stored form, or a ValueError that names the parameter."""
+        if self.convert is not None:
+            return self.convert(value)
+        if isinstance(value, float | int) and self.form != "simplex" and self.domain.holds(value):
+            return float(value)
+        if value is None and self.form == "simplex":
+            return None
+        values = self.domain.check(self.name, value)
+        if self.form == "simplex":
+            if values.ndim != 1 or abs(values.sum() - 1) > 1e-6:
+                raise ValueError(f"{self.name} must be a list that sums to 1, but sums to {values.sum():.7g}")
+        elif values.ndim == 0:
+            return float(values)
+        elif self.form == "number" or values.ndim > 1 or not values.size:
+            expected = "one number" if self.form == "number" else "one number or a list of them"
+            raise ValueError(f"{self.name} must be {expected}, but has shape {values.shape}")
+        return values
+
+
+def parameter(default: Any, symbol: str, meaning: str, domain: Domain = NON_NEGATIVE, **details: Any) -> Any:
+    """A keyword-only field of a `Piece` that is a parameter; `details` are those of `Parameter`."""
+    declared = Parameter("", default, symbol, meaning, domain, **details)
+    return dataclasses.field(default=default, kw_only=True, metadata={"parameter": declared})
+
+
+def unknown_name(what: str, name: Any, known: Iterable[str]) -> ValueError:
+    """The error for a mistyped name, with the nearest valid one."""
+    known = list(known)
+    nearest = get_close_matches(str(name), known, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return ValueError(f"Unknown {what} {name!r}.{hint} Valid: {', '.join(known) or 'none'}.")
+
+
+class Piece:
+    """An immutable part of a model. Subclasses become frozen dataclasses whose parameters are checked."""
+
+    kinds: ClassVar[dict[str, type["Piece"]]] = {}
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *fields: Any, **keywords: Any) -> None: ...
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, frozen=True, eq=False, repr=False)
+        Piece.kinds[cls.__name__] = cls  # saved models name their pieces
+
+    @classmethod
+    @functools.cache
+    def declared(cls) -> dict[str, Parameter]:
+        """The parameters, by name."""
+        fields = (field for field in dataclasses.fields(cls) if "parameter" in field.metadata)
+        return {field.name: dataclasses.replace(field.metadata["parameter"], name=field.name) for field in fields}
+
+    @classmethod
+    @functools.cache
+    def keywords(cls) -> dict[str, Any]:
+        """The parameters and the options, with their defaults."""
+        return {field.name: field.default for field in dataclasses.fields(cls) if field.kw_only}
+
+    def __post_init__(self) -> None:
+        for name, declared in self.declared().items():
+            self._set(name, declared.check(getattr(self, name)))
+
+    def _set(self, name: str, value: Any) -> None:
+        """Store a field's checked form, while initialising."""
+        self.__dict__[name] = value
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__init__(**state)  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({describe(self.__getstate__())})"
+
+
+def describe(values: dict[str, Any]) -> str:
+    """`name=value` pairs, with large tables shown by their shape."""
+
+    def brief(value: Any) -> str:
+        if getattr(value, "size", 0) > 8 or hasattr(value, "columns"):
+            return f"<{' x '.join(map(str, value.shape))}>"
+        return repr(value.tolist() if isinstance(value, np.ndarray) else value)
+
+    return ", ".join(f"{name}={brief(value)}" for name, value in values.items())
