@@ -1,1 +1,7 @@
 """The exemplar-based random-walk model of categorization and old-new recognition."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+# The public names are listed in __init__.pyi, and each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -16,9 +16,7 @@ def default_threads() -> int:
     """The usable cores, lowered by the environment variable EBRW_THREADS and by `limit_threads`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     setting = os.environ.get("EBRW_THREADS")
-    requested = (
-        check_count("EBRW_THREADS", int(setting) if setting.isdecimal() else setting) if setting else None
-    )
+    requested = check_count("EBRW_THREADS", int(setting) if setting.isdecimal() else setting) if setting else None
     return min(count for count in (cores, _cgroup_cores(), requested, _limit.get()) if count)
 
 
@@ -41,9 +39,7 @@ def check_count(name: str, value: object) -> int:
 
 
 @cache
-def _cgroup_cores(
-    membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")
-) -> int | None:
+def _cgroup_cores(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> int | None:
     """The tightest CPU quota on this process's cgroup and its ancestors, which affinity does not show."""
     try:
         groups = [line.split(":", 2) for line in membership.read_text().splitlines()]

@@ -61,9 +61,7 @@ def remote(tmp_path, monkeypatch):
     return served(tmp_path, donkin.SOURCE)
 
 
-@pytest.mark.parametrize(
-    ("origin", "tidy"), [(devraj.SOURCE, "exp1_trials.csv.gz"), (donkin.SOURCE, "trials.csv")]
-)
+@pytest.mark.parametrize(("origin", "tidy"), [(devraj.SOURCE, "exp1_trials.csv.gz"), (donkin.SOURCE, "trials.csv")])
 def test_the_published_files_give_the_tidy_table(human_data, tmp_path, origin, tidy):
     load, expected = getattr(datasets, origin.name), pd.read_csv(human_data / origin.name / tidy)
     pd.testing.assert_frame_equal(load(human_data), expected, check_exact=True)

@@ -48,9 +48,7 @@ def test_draws_follow_the_binned_curves(change, matches):
     assert (stats.chisquare(counts[possible], expected[possible], ddof=17).pvalue > 0.001) == matches
 
 
-@pytest.mark.parametrize(
-    ("change", "matches"), [({}, True), ({"exponent": -0.5}, False), ({"spike": 50}, False)]
-)
+@pytest.mark.parametrize(("change", "matches"), [({}, True), ({"exponent": -0.5}, False), ({"spike": 50}, False)])
 def test_counts_by_bin_and_rank_match_the_real_lists(people, change, matches):
     real = counts_by_bin_and_rank(people[people.condition == "experimental"])
     ours = counts_by_bin_and_rank(power_law_sequence(14, participants=600, seed=2, **change))

@@ -117,9 +117,7 @@ def test_keys_ignore_the_hash_seed_but_not_a_global_of_the_script():
 def test_keys_ignore_memory_layout_and_cached_properties():
     values = np.arange(6.0).reshape(3, 2)
     whole = Study(pd.DataFrame(values, columns=["a", "b"]), {"start": values})
-    pieced = Study(
-        pd.DataFrame({"a": values[:, 0]}).assign(b=values[:, 1]), {"start": np.asfortranarray(values)}
-    )
+    pieced = Study(pd.DataFrame({"a": values[:, 0]}).assign(b=values[:, 1]), {"start": np.asfortranarray(values)})
     assert pieced.size == 3
     assert fingerprints([whole]) == fingerprints([pieced])
 

@@ -20,9 +20,7 @@ SEEDS = [*range(59), -1]
 
 @pytest.fixture(params=[pytest.param("local", marks=needs_two_cores), "dask"])
 def where(request):
-    return (
-        {"workers": 2} if request.param == "local" else {"cluster": request.getfixturevalue("dask_cluster")}
-    )
+    return {"workers": 2} if request.param == "local" else {"cluster": request.getfixturevalue("dask_cluster")}
 
 
 def run_logged(folder, kills, where):
@@ -68,9 +66,7 @@ def test_serial_runs_limit_blas_and_restore_it_even_when_they_overlap(tmp_path):
     before = threadpool_info()
     with ThreadPoolExecutor(2) as threads:
         runs = threads.map(lambda n: run(logged, [(0, tmp_path, None, None)] * n, workers=1), [2, 8])
-    assert {(result["threads"], result["blas"]) for each in runs for result in each} == {
-        (default_threads(), 1)
-    }
+    assert {(result["threads"], result["blas"]) for each in runs for result in each} == {(default_threads(), 1)}
     assert threadpool_info() == before
 
 

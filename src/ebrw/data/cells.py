@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # How PsychoPy, R, MATLAB, jsPsych and spreadsheets write "no value".
-MISSING_WORDS = frozenset(
-    {"", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "[]"}
-)
+MISSING_WORDS = frozenset({"", "None", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "[]"})
 _LEADING_ZERO = re.compile(r"0\d+")
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _LIST_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,;]+)""")

@@ -46,9 +46,7 @@ def find_layout(text: str, label_keys: set[str]) -> Layout:
     }
     decimal = _find_decimal(list(samples.values()), separator)
     numeric = [
-        position
-        for position, cells in samples.items()
-        if all(as_number(cell, decimal) is not None for cell in cells)
+        position for position, cells in samples.items() if all(as_number(cell, decimal) is not None for cell in cells)
     ]
     data_start = sum(map(len, lines[: line_counts[header]]))
     return Layout(separator, decimal, names, len(rows[header]), header + 1, data_start, numeric)

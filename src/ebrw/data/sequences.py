@@ -98,8 +98,7 @@ def power_law_sequence(
     empty = np.flatnonzero(~weights.any(axis=1))
     if empty.size:
         raise ValueError(
-            f"every stimulus has faded at trial {empty[0] * block_size + 1}: "
-            "raise duration, or cut trials or interval"
+            f"every stimulus has faded at trial {empty[0] * block_size + 1}: raise duration, or cut trials or interval"
         )
     rng = np.random.default_rng(seed)
     order = rng.permuted(np.tile(np.arange(len(table)), (participants, 1)), axis=1)
@@ -108,9 +107,7 @@ def power_law_sequence(
     return _trial_table(table, np.take_along_axis(order, rank, axis=1), block_size, rank=rank.ravel() + 1)
 
 
-def need_odds(
-    trials: pd.DataFrame, *, window: int = 15, since: Literal["last", "first"] = "last"
-) -> pd.DataFrame:
+def need_odds(trials: pd.DataFrame, *, window: int = 15, since: Literal["last", "first"] = "last") -> pd.DataFrame:
     """The environment's recency function: a row per recency with probability, odds and occasions.
 
     An occasion is a trial and a stimulus that the participant last (or first) saw ``recency`` trials

@@ -68,9 +68,7 @@ def read_stimuli(path: str | PathLike[str]) -> pd.DataFrame:
     ):
         if wrong.any():
             position = int(np.argmax(wrong))
-            raise ValueError(
-                f"{locate(table, position, label)}: {problem.format(table[label].iloc[position])}."
-            )
+            raise ValueError(f"{locate(table, position, label)}: {problem.format(table[label].iloc[position])}.")
     return table.set_index(label)
 
 
@@ -181,9 +179,7 @@ def _typed(column: pd.Series, layout: Layout, position: int) -> tuple[Any, np.nd
     codes, distinct = column.factorize()
     cells = [*distinct.tolist(), ""]  # the last is for missing cells, whose code is -1
     if position in layout.numeric:
-        values = [
-            as_number(cell.strip(), layout.decimal) if isinstance(cell, str) else cell for cell in cells
-        ]
+        values = [as_number(cell.strip(), layout.decimal) if isinstance(cell, str) else cell for cell in cells]
         if None not in values:
             parsed = np.array(values, dtype=float)[codes]
             return parsed, ~np.isnan(parsed)

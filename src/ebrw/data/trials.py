@@ -48,10 +48,7 @@ def read_trials(
         raise ValueError(f"rt_unit must be 's' or 'ms', not {rt_unit!r}.")
     known = {column_key(name): name for name in _NAMES}
     mapping = {known.get(column_key(name), name): theirs for name, theirs in (columns or {}).items()}
-    if isinstance(source, pd.DataFrame):
-        table = _rename(source, mapping)
-    else:
-        table = _read_files(find_files(source), mapping)
+    table = _rename(source, mapping) if isinstance(source, pd.DataFrame) else _read_files(find_files(source), mapping)
     if table.empty:
         raise ValueError("The table has no trials.")
 

@@ -13,9 +13,7 @@ from ebrw.datasets.source import Source
 if TYPE_CHECKING:
     import pandas as pd
 
-SOURCE = Source(
-    "devraj2021", "arjundevraj/rational-categorization", "1cc947ae0a476b16439d7bacd8dc6f837549b715"
-)
+SOURCE = Source("devraj2021", "arjundevraj/rational-categorization", "1cc947ae0a476b16439d7bacd8dc6f837549b715")
 _PROTOTYPE_WORDS = ("gafuzi", "wysero")
 # The paper's Methods: a prototype, five neighbours and an exception in each category.
 _CATEGORIES = (

@@ -76,9 +76,7 @@ def _definition(value: type | FunctionType) -> Iterator[Any]:
         yield from (value.__code__, value.__defaults__, value.__kwdefaults__)
         yield from (cell.cell_contents for cell in value.__closure__ or ())
         if in_script:
-            yield {
-                name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__
-            }
+            yield {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
     elif in_script:
         yield value.__bases__
         yield from (member.__code__ for member in vars(value).values() if isinstance(member, FunctionType))

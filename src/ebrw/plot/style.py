@@ -108,9 +108,7 @@ def label_panels(axes: Any, letters: str = ascii_uppercase) -> None:
     if len(panels) > len(letters):
         raise ValueError(f"there are {len(panels)} panels but only {len(letters)} letters")
     for panel, letter in zip(panels, letters, strict=False):
-        panel.annotate(
-            letter, (0, 1), (-22, 6), "axes fraction", "offset points", fontsize=10, fontweight="bold"
-        )
+        panel.annotate(letter, (0, 1), (-22, 6), "axes fraction", "offset points", fontsize=10, fontweight="bold")
 
 
 def mark_simulated(target: Axes | Figure, text: str = "Simulated") -> Annotation:

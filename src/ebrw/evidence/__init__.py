@@ -1,0 +1,1 @@
+"""Evidence sources: from stimuli to a rate per response."""

@@ -1,0 +1,211 @@
+"""Short-term probe recognition: a study list races against a criterion (Eq. 7 of the chapter)."""
+
+import itertools
+from collections.abc import Hashable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ebrw.decision.draws import Racers
+from ebrw.evidence.exemplars import OLD_NEW
+from ebrw.evidence.forgetting import Forgetting
+from ebrw.evidence.points import Points, find_labels, is_table, numbers, plain_labels
+from ebrw.evidence.source import Design, Values, sets_in
+from ebrw.evidence.space import Space
+from ebrw.labels import column_key, find_column, label_key, listing, locate
+from ebrw.parameters import POSITIVE, PROPORTION, REAL, parameter
+
+Array = np.ndarray
+MOST_ENTRIES = 10**8
+_FORMS = "Give (study list, probe) pairs, or a DataFrame with the columns study_list and probe, or set_size and lag."
+
+
+class StudyLists(Space, Forgetting):
+    """Lists run from the first item studied to the last, which has lag 1.
+
+    With `items` (coordinates) or a similarity matrix, lists and probes hold their labels or positions. Without,
+    a probe is similar to itself by 1 and to any other item by `mismatch`; then set size and lag say it all.
+    In a design, `items[list, lag - 1]` is -1 past the list's end.
+    """
+
+    silence: ClassVar[str] = "Give a positive criterion."
+    items: Any = None
+    sensitivity: Any = parameter(
+        2.0,
+        "c",
+        "steepness of similarity, at all lags or at each",
+        form="vector",
+        search=(0.02, 60),
+        log=True,
+        free=True,
+    )
+    mismatch: Any = parameter(
+        0.1,
+        "s",
+        "similarity of different items, at all lags or at each",
+        PROPORTION,
+        form="vector",
+        search=(0, 1),
+        free=True,
+    )
+    strength: Any = parameter(
+        1.0,
+        "m",
+        "memory strength before decay, at all lags or at each",
+        form="vector",
+        search=(0.01, 100),
+        log=True,
+    )
+    primacy: float = parameter(
+        1.0,
+        "P_M",
+        "factor on the strength of a list's first item",
+        POSITIVE,
+        search=(0.3, 4),
+        log=True,
+        free=True,
+    )
+    criterion: float = parameter(
+        0.5,
+        "beta",
+        "rate of the criterion elements, at set size 0",
+        REAL,
+        search=(0.01, 100),
+        log=True,
+        free=True,
+    )
+    criterion_slope: float = parameter(0.0, "", "its change per item in the list", REAL, search=(-20, 100), free=True)
+
+    def __post_init__(self) -> None:
+        if self.items is not None or self.has_matrix:
+            self._store("items")
+        super().__post_init__()
+        if self.criterion < 0 and self.criterion_slope <= 0:
+            raise ValueError(
+                f"criterion must be at least 0, unless a criterion_slope raises it, but is {self.criterion}"
+            )
+
+    @property
+    def stored(self) -> Points | None:
+        return self.items
+
+    @property
+    def responses(self) -> tuple[Hashable, ...]:
+        return OLD_NEW
+
+    def unused(self) -> set[str]:
+        return super().unused() | (set() if self.items is None else {"mismatch"})
+
+    def free(self) -> set[str]:
+        # Only ratios of rates matter, so of free strengths by lag the fit fixes the first.
+        return super().free() | ({"strength"} if np.ndim(self.strength) else {"decay", "asymptote"})
+
+    def prepare(self, probes: Any) -> Design:
+        if not is_table(probes):
+            pairs: list[Any] = list(probes) if np.iterable(probes) else [None]
+            if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+                raise ValueError(_FORMS)
+            return self._from_lists([pair[0] for pair in pairs], plain_labels([pair[1] for pair in pairs]))
+        present = set(map(column_key, probes.columns))
+        if "studylist" in present:
+            return self._from_lists(
+                probes[find_column(probes, "study_list")].tolist(), probes[find_column(probes, "probe")]
+            )
+        if "setsize" in present and self.items is None:
+            return self._from_lags(probes[find_column(probes, "set_size")], probes[find_column(probes, "lag")])
+        raise ValueError(
+            f"{_FORMS} (Set size and lag serve only without `items`.) The columns are {listing(probes.columns)}."
+        )
+
+    @staticmethod
+    def _slots(sizes: Array) -> Array:
+        if len(sizes) * int(sizes.max(initial=0)) > MOST_ENTRIES:
+            raise ValueError(f"The number of lists times the longest list's length may be at most {MOST_ENTRIES:,}.")
+        return np.arange(sizes.max(initial=1)) < sizes[:, None]
+
+    def _from_lags(self, set_size: Any, lag: Any) -> Design:
+        sizes = numbers("set_size", set_size.to_frame())[:, 0]
+        lags = numbers("lag", lag.astype(object).where(lag.notna(), 0).to_frame())[:, 0]
+        if (wrong := (sizes % 1 != 0) | (lags % 1 != 0) | (lags < 0) | (lags > sizes)).any():
+            at = int(wrong.argmax())
+            raise ValueError(
+                f"{locate(lag, at, lag.name)}: lag {lags[at]:g} does not fit set size {sizes[at]:g}. "
+                "Lags run from 1 (the last item) to the set size, and are 0 or empty for a new probe."
+            )
+        slots = self._slots(sizes.astype(np.int64))
+        return {"items": np.where(slots, np.arange(1, slots.shape[1] + 1) == lags[:, None], -1)}
+
+    def _from_lists(self, lists: list[Any], probes: Any) -> Design:
+        for at, study_list in enumerate(lists):
+            if not isinstance(study_list, list | tuple | np.ndarray | range):
+                place = locate(probes, at, "study_list") if hasattr(probes, "loc") else f"Study list {at}"
+                raise ValueError(
+                    f"{place}: {study_list!r} is not a list of items. `read_trials` turns text into lists."
+                )
+        slots = self._slots(np.fromiter(map(len, lists), np.int64, len(lists)))
+        studied = list(itertools.chain.from_iterable(map(reversed, lists)))
+        items = np.full(slots.shape, -1)
+        if self.items is not None:
+            items[slots] = self.items.find(studied, "study-list item")
+            return {
+                "items": items,
+                "probe": (self.similarity if self.has_matrix else self.items).find(probes, "probe"),
+            }
+        try:
+            distinct = dict.fromkeys(itertools.chain(studied, probes))
+        except TypeError:
+            raise ValueError(
+                "Study lists hold labels. Give coordinates as `items`, and their labels or positions here."
+            ) from None
+        names = list({label_key(label): label for label in distinct if label is not None}.values())
+        items[slots] = find_labels(studied, names, "study-list item")
+        return {"items": np.where(slots, items == find_labels(probes, names, "probe")[:, None], -1)}
+
+    def _criterion(self, design: Design, values: Values) -> Array:
+        return values["criterion"] + values["criterion_slope"] * (design["items"] >= 0).sum(axis=1)
+
+    def check(self, design: Design) -> None:
+        longest = design["items"].shape[1]
+        for name in "strength", "sensitivity", "mismatch":
+            if np.ndim(value := getattr(self, name)) and len(value) < longest:
+                raise ValueError(
+                    f"{name} has values for {len(value)} lags, but the longest study list has {longest} items."
+                )
+        if (criterion := self._criterion(design, self.values())[0]).min(initial=0) < 0:
+            size = (design["items"][criterion.argmin()] >= 0).sum()
+            raise ValueError(
+                f"criterion + criterion_slope * set size is negative ({criterion.min():g}) at set size {size}."
+            )
+
+    def _activation(self, design: Design, values: Values) -> Array:
+        """[set, list, lag - 1]."""
+        items = design["items"]
+        slots, lags = items >= 0, items.shape[1]
+        if self.items is None:
+            similarity = np.where(items == 1, 1.0, values["mismatch"][:, None, :lags])
+        elif self.has_matrix:
+            similarity = self.similarity.values[design["probe"][:, None], self.items.values[items, 0].astype(int)]
+        else:
+            pairs = np.stack([np.repeat(design["probe"], lags), np.maximum(items, 0).ravel()])
+            distance = self.distances(self.items.values, self.items.values, pairs, values)
+            similarity = np.exp(-values["sensitivity"][:, None, :lags] * distance.reshape(len(distance), *items.shape))
+        first = np.arange(1, lags + 1) == slots.sum(axis=1, keepdims=True)
+        return (
+            np.where(first, values["primacy"][:, :, None], slots)
+            * self.strength_by_lag(values, lags)[:, None]
+            * similarity
+        )
+
+    def batch_rates(self, design: Design, values: Values) -> Array:
+        rates = np.empty((sets_in(values), len(design["items"]), 2))
+        rates[..., 0] = np.einsum("slj->sl", self._activation(design, values))
+        rates[..., 1] = self._criterion(design, values)
+        return rates
+
+    def racers(self, design: Design) -> Racers:
+        def rates(cells: slice) -> Array:
+            part, values = {name: rows[cells] for name, rows in design.items()}, self.values()
+            return np.column_stack([self._activation(part, values)[0], self._criterion(part, values)[0]])
+
+        lags = design["items"].shape[1]
+        return Racers(rates, np.repeat([0, 1], [lags, 1]), [f"lag {lag + 1}" for lag in range(lags)] + ["criterion"])

@@ -1,0 +1,139 @@
+"""Exemplar memory that grows with practice. A trial is predicted from earlier trials only."""
+
+import functools
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from ebrw.decision.draws import Racers
+from ebrw.evidence.exemplars import Exemplars
+from ebrw.evidence.forgetting import Forgetting
+from ebrw.evidence.points import numbers
+from ebrw.evidence.source import Columns, Design, Values, sets_in
+from ebrw.labels import locate, match_labels
+
+Array = np.ndarray
+_EMPTY = "Memory starts empty, so a model of practice needs a positive background to make its first responses."
+
+
+class BlockPractice(Exemplars):
+    """Every block stores one more copy of each exemplar, so block b is predicted from b - 1 copies."""
+
+    conditions: ClassVar[tuple[str, ...]] = ("block",)
+    silence: ClassVar[str] = f"{_EMPTY} Otherwise, start at block 2."
+
+    def free(self) -> set[str]:
+        return super().free() | {"background"}
+
+    def situate(self, design: Design, column: Columns) -> Design:
+        if (given := column("block")) is None:
+            raise ValueError(
+                "Practice by blocks needs each probe's block: a `block` column, or predict(probes, block=range(1, 11))."
+            )
+        block = numbers("block", given.to_frame("block"))[:, 0]
+        if (block < 1).any():
+            raise ValueError(
+                f"{locate(given, int(block.argmin()), 'block')}: blocks count from 1, not {block.min():g}."
+            )
+        return design | {"copies": block - 1}
+
+    def _activation(self, design: Design, owner: Array, groups: int, values: Values) -> Array:
+        return super()._activation(design, owner, groups, values) * design["copies"]
+
+
+class TrialPractice(Exemplars, Forgetting):
+    """The probes are a sequence of trials, and each stores its stimulus with its feedback.
+
+    Feedback is the `category` column, or else the stimulus's own category; a trial without any stores nothing.
+    Memory starts afresh for each `participant`. Time grows with trials times distinct stimuli.
+    """
+
+    sequential: ClassVar[bool] = True
+    silence: ClassVar[str] = _EMPTY
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if np.ndim(self.strength):
+            raise ValueError("With practice by trials, strength is one number: that of each new trace.")
+
+    def free(self) -> set[str]:
+        return super().free() | {"background"}
+
+    def situate(self, design: Design, column: Columns) -> Design:
+        both, item = np.unique(np.vstack([self._traces, design["points"]]), axis=0, return_inverse=True)
+        known, item = item[: len(self._traces)], item[len(self._traces) :]
+        if (given := column("category")) is not None:
+            owner = match_labels(given, self.responses, "category")
+        else:
+            usual = np.full(len(both), -1)
+            usual[known] = self.feedback.owner
+            if (usual[known] != self.feedback.owner).any():
+                raise ValueError(
+                    "Some stimuli get more than one category, so the trials need a `category` column of feedback."
+                )
+            owner = usual[item]
+        kinds, trace = np.unique(item[owner >= 0] * len(self.responses) + owner[owner >= 0], return_inverse=True)
+        stores = np.full(len(item), -1)
+        stores[owner >= 0] = trace
+        person = column("participant")
+        run = np.zeros(len(item), np.int64) if person is None else person.factorize(use_na_sentinel=False)[0]
+        trace_item, trace_owner = np.divmod(kinds, len(self.responses))
+        order = np.argsort(run, kind="stable")
+        runs = {"order": order, "ends": np.cumsum(np.bincount(run))}
+        return {
+            "points": both,
+            "item": item,
+            "stores": stores,
+            "trace_item": trace_item,
+            "trace_owner": trace_owner,
+        } | runs
+
+    def _memory(self, stores: Array, traces: Array, values: Values) -> Array:
+        """[set, trace, trial]: the summed strength of each trace's earlier presentations."""
+        shown = np.zeros((len(traces), len(stores)))
+        shown[:, 1:] = stores[:-1] == traces[:, None]
+        if not values["decay"].any():
+            return (values["strength"] + values["asymptote"])[:, :, None] * np.cumsum(shown, axis=1)
+        from scipy import fft
+
+        curves, which = np.unique(self.strength_by_lag(values, len(stores)), axis=0, return_inverse=True)
+        size = fft.next_fast_len(2 * len(stores), real=True)
+        memory = fft.irfft(fft.rfft(curves, size)[:, None] * fft.rfft(shown, size), size)[:, :, : len(stores)]
+        return (np.maximum(memory, 0) * (np.cumsum(shown, axis=1) > 0))[which]
+
+    def _activations(self, design: Design, values: Values) -> Iterator[tuple[Array, Array, Array]]:
+        """Trials, traces and their activations [set, trace, trial], in pieces of bounded size."""
+        for trials in np.split(design["order"], design["ends"][:-1]):
+            stores, (items, item) = (
+                design["stores"][trials],
+                np.unique(design["item"][trials], return_inverse=True),
+            )
+            present, size = (
+                np.unique(stores[stores >= 0]),
+                max(2**21 // (len(trials) * sets_in(values) + 1), 1),
+            )
+            for traces in (present[at : at + size] for at in range(0, len(present), size)):
+                similarity = self.similarities(
+                    design["points"][items], design["points"][design["trace_item"][traces]], values
+                )
+                yield trials, traces, similarity[:, :, item] * self._memory(stores, traces, values)
+
+    def batch_rates(self, design: Design, values: Values) -> Array:
+        rates = np.full((sets_in(values), len(self.responses), len(design["item"])), values["background"][:, :, None])
+        for trials, traces, activation in self._activations(design, values):
+            member = np.arange(len(self.responses))[:, None] == design["trace_owner"][traces]
+            rates[:, :, trials] += member.astype(float) @ activation
+        return rates.transpose(0, 2, 1)
+
+    def racers(self, design: Design) -> Racers:
+        @functools.cache
+        def activation() -> Array:
+            whole = np.zeros((len(design["trace_item"]), len(design["item"])))
+            for trials, traces, part in self._activations(design, self.values()):
+                whole[np.ix_(traces, trials)] = part[0]
+            return whole
+
+        label = {point.tobytes(): name for point, name in zip(self.stored.values, self.stored.names, strict=True)}
+        names = [label.get(point.tobytes(), tuple(point.tolist())) for point in design["points"][design["trace_item"]]]
+        return self._with_constants(lambda cells: activation()[:, cells], design["trace_owner"], names)

@@ -1,0 +1,106 @@
+"""What every evidence source offers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ebrw.decision.draws import Racers
+from ebrw.parameters import Piece
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Array = np.ndarray
+Design = dict[str, Array]
+Values = dict[str, Array]
+Columns = Callable[[str], "pd.Series | None"]
+
+
+class Evidence(Piece):
+    """Turns probes into rates. A source declares its parameters and gives `responses`, `prepare` and `rates`.
+
+    A design is a dict of arrays with a row per probe, holding all that no parameter changes, so that a fit
+    prepares it once.
+    """
+
+    #: Columns, apart from the probe, that a prediction depends on and that `situate` reads.
+    conditions: ClassVar[tuple[str, ...]] = ()
+    #: Whether a prediction depends on the rows before it.
+    sequential: ClassVar[bool] = False
+    #: Why a probe might activate nothing, and what to do.
+    silence: ClassVar[str] = "Check the parameters."
+
+    @property
+    def responses(self) -> tuple[Hashable, ...]:
+        """The response labels, in the order of the rates."""
+        raise NotImplementedError
+
+    def prepare(self, probes: Any) -> Design:
+        raise NotImplementedError
+
+    def situate(self, design: Design, column: Columns) -> Design:
+        """Add what the `conditions` or the order of the rows say; `column(name)` is None if there is none."""
+        return design
+
+    def rates(self, design: Design) -> Array:
+        """[probe, response]. A source whose rule needs more puts further axes between the two."""
+        return self.batch_rates(design, self.values())[0]
+
+    def batch_rates(self, design: Design, values: Values) -> Array:
+        """`rates` for many parameter sets at once, on a leading axis; `values[name]` is [set, element].
+
+        A source gives either this, which makes fits faster, or `rates`.
+        """
+        if type(self).rates is Evidence.rates:
+            raise NotImplementedError(f"{type(self).__name__} must define rates or batch_rates")
+        sets = range(max(map(len, values.values()), default=1))
+        changes = (
+            {name: v[at % len(v)] if v.shape[1] > 1 else v[at % len(v), 0] for name, v in values.items()} for at in sets
+        )
+        return np.stack([self.replace(**change).rates(design) for change in changes])
+
+    def values(self) -> Values:
+        """Its own parameters as a batch of one set. A parameter with one row serves every set of a batch."""
+        return {
+            name: np.array(value, float, ndmin=2)
+            for name in self.declared()
+            if (value := getattr(self, name)) is not None
+        }
+
+    def check(self, design: Design) -> None:
+        """Raise a ValueError if the parameters do not suit these probes."""
+
+    def racers(self, design: Design) -> Racers | None:
+        """Who races in the `race` engine; None for one racer per response."""
+        return None
+
+    def extras(self, design: Design) -> dict[str, Array]:
+        """What the decision rule needs to know of each probe, besides the rates."""
+        return {}
+
+    def example(self) -> tuple[Array, dict[str, Array]]:
+        """Rates and extras for one probe, on which a model tries its rule's settings."""
+        return np.ones((1, len(self.responses))), {}
+
+    def unused(self) -> set[str]:
+        """The parameters that have no effect, given how this source was set up."""
+        return set()
+
+    def free(self) -> set[str]:
+        """The parameters that a fit estimates unless told otherwise."""
+        return {name for name, declared in self.declared().items() if declared.free} - self.unused()
+
+    def search_range(self, name: str) -> tuple[float, float] | None:
+        return self.declared()[name].search
+
+
+def sets_in(values: Values) -> int:
+    return max(map(len, values.values()))
+
+
+def each_set(values: Array, sets: int, size: int) -> Array:
+    """`values[set, element]` as a full contiguous array, for a kernel."""
+    return values if values.shape == (sets, size) and values.flags.c_contiguous else np.full((sets, size), values)

@@ -1,0 +1,158 @@
+"""Psychological space: how similar a probe is to a stored stimulus (Eqs. 1 and 2 of the chapter)."""
+
+import dataclasses
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ebrw import blocks
+from ebrw.evidence.points import Points, find_labels, in_order, is_table, plain_labels
+from ebrw.evidence.source import Evidence, Values, each_set, sets_in
+from ebrw.kernels import similarity
+from ebrw.kernels.simd.lanes import WIDTH
+from ebrw.labels import find_column
+from ebrw.parameters import NON_NEGATIVE, PROPORTION, Domain, parameter, unknown_name
+
+Array = np.ndarray
+_POWERS = {"exponential": 1.0, "gaussian": 2.0}
+
+
+class Space(Evidence):
+    """Evidence built on similarity to some stored stimuli.
+
+    `similarity` is "exponential", exp(-c d), "gaussian", exp(-c d^2), or the user's own matrix with a row per
+    probe and a column per stored stimulus. With a matrix, stimuli are given by label or position, and a
+    "point" is that position.
+    """
+
+    sensitivity: Any = parameter(
+        2.0, "c", "steepness of the fall of similarity with distance", search=(0.02, 60), log=True, free=True
+    )
+    weights: Any = parameter(
+        None,
+        "w",
+        "attention to each dimension; equal if not given",
+        PROPORTION,
+        form="simplex",
+        search=(0, 1),
+        free=True,
+    )
+    metric: float = parameter(
+        2.0,
+        "rho",
+        "Minkowski exponent: 1 city-block, 2 Euclidean",
+        Domain(0.1, 20, (True, True)),
+        search=(0.5, 4),
+        log=True,
+    )
+    similarity: Any = dataclasses.field(default="exponential", kw_only=True)
+
+    @property
+    def stored(self) -> Points | None:
+        """The stimuli that define the space."""
+        raise NotImplementedError
+
+    @property
+    def has_matrix(self) -> bool:
+        return not isinstance(self.similarity, str)
+
+    def _store(self, name: str) -> Points:
+        """Check the field `name` as the stored stimuli, and fit the weights to them. Call before the other checks."""
+        given = getattr(self, name)
+        if self.has_matrix:
+            self._set("similarity", matrix := Points.of("similarity", self.similarity))
+            NON_NEGATIVE.check("similarity", matrix.values)
+            if not isinstance(given, Points):
+                columns = range(matrix.values.shape[1]) if matrix.columns is None else matrix.columns
+                labels = plain_labels(columns if given is None else given.index if is_table(given) else given)
+                given = Points(find_labels(labels, columns, "stimulus")[:, None], tuple(labels))
+        elif self.similarity not in _POWERS:
+            raise unknown_name("similarity", self.similarity, _POWERS)
+        self._set(name, points := Points.of(name, given))
+        size = points.values.shape[1]
+        self._set(
+            "weights",
+            np.full(size, 1 / size) if self.weights is None else in_order(self.weights, points.columns),
+        )
+        if np.size(self.weights) != size:
+            raise ValueError(f"weights must have one number for each of the {size} dimensions, not {self.weights}")
+        return points
+
+    def unused(self) -> set[str]:
+        if self.has_matrix or self.stored is None:
+            return {"sensitivity", "weights", "metric"}
+        return {"weights", "metric"} if len(self.weights) == 1 else set()
+
+    def search_range(self, name: str) -> tuple[float, float] | None:
+        search = super().search_range(name)
+        if name != "sensitivity" or search is None or self.stored is None:
+            return search
+        # Sensitivity is per unit of distance, so its range follows the spread of the stimuli.
+        spread = (float(np.sqrt(self.stored.values.var(axis=0).mean())) or 1.0) ** _POWERS[self.similarity]
+        return search[0] / spread, search[1] / spread
+
+    def locate(self, probes: Any) -> Array:
+        """The probes as points [probe, dimension]."""
+        assert self.stored is not None
+        if not self.has_matrix:
+            return self.stored.like(probes)
+        if is_table(probes):
+            probes = probes[find_column(probes, "probe")] if "probe" in probes else probes.index
+        return self.similarity.find(probes if np.ndim(probes) else [probes], "probe")[:, None].astype(float)
+
+    @cached_property
+    def _power(self) -> float:
+        return _POWERS[self.similarity]
+
+    def _by_metric(self, values: Values) -> list[tuple[slice, tuple[float, float]]]:
+        """The sets of a batch that share a metric, with that space."""
+        metrics = values["metric"][:, 0].tolist()
+        return [
+            (slice(None) if len(metrics) == 1 else slice(at, at + 1), (metric, self._power))
+            for at, metric in enumerate(metrics)
+        ]
+
+    def summed(self, probes: Array, stored: Array, owner: Array, groups: int, strength: Array, values: Values) -> Array:
+        """[set, group, probe]: the activations (Eq. 3), `strength[set, stored]` times similarity, summed by `owner`."""
+        sets = sets_in(values)
+        out = np.zeros((sets, groups, len(probes)))
+        if self.has_matrix:
+            from scipy.sparse import csr_array
+
+            rows = self.similarity.values[probes[:, 0].astype(int)]
+            for result, weights in zip(out, each_set(strength, sets, len(stored)), strict=True):
+                result += csr_array((weights, (owner, stored[:, 0].astype(int))), (groups, rows.shape[1])) @ rows.T
+            return out
+        size = stored.shape[1]
+        parts = (
+            each_set(values["sensitivity"], sets, 1)[:, 0],
+            each_set(values["weights"], sets, size),
+            each_set(strength, sets, len(stored)),
+        )
+        for chosen, space in self._by_metric(values):
+            job = stored, owner, space, tuple(part[chosen] for part in parts), out[chosen]
+            cost = len(out[chosen]) * len(stored) * (0.6 + size / 12) + 1
+            if cost * len(probes) < 2e5:
+                similarity.summed(probes, *job, 0, len(probes))
+            else:
+                blocks.run(
+                    partial(similarity.summed, probes, *job),
+                    len(probes),
+                    cost,
+                    multiple=WIDTH,
+                    unit="probes",
+                )
+        return out
+
+    def similarities(self, probes: Array, stored: Array, values: Values) -> Array:
+        """[set, stored, probe]."""
+        return self.summed(probes, stored, np.arange(len(stored)), len(stored), np.ones((1, 1)), values)
+
+    def distances(self, probes: Array, stored: Array, pairs: Array, values: Values) -> Array:
+        """[set, pair]: distance, squared for Gaussian similarity, from `probes[pairs[0]]` to `stored[pairs[1]]`."""
+        sets = max(len(values["weights"]), len(values["metric"]))
+        out, weights = np.empty((sets, pairs.shape[1])), each_set(values["weights"], sets, stored.shape[1])
+        for chosen, space in self._by_metric(values):
+            similarity.paired(probes, stored, pairs, space, weights[chosen], out[chosen])
+        return out

@@ -1,0 +1,1 @@
+"""Models: an evidence source paired with a decision rule."""

@@ -1,0 +1,84 @@
+"""Models as JSON data. Reading builds only known pieces, and runs nothing from the file."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ebrw.decision.thresholds import VaryingThreshold
+from ebrw.models.model import Model
+from ebrw.parameters import Piece
+
+
+def encode(value: Any) -> Any:
+    """Models, pieces, arrays, tuples and mappings as strict JSON data. An object's key says what it holds."""
+    match value:
+        case Model():
+            parts = {"evidence": value.evidence, "rule": value.rule.__name__, "settings": value.settings}
+            return {"model": type(value).__name__} | {name: encode(part) for name, part in parts.items()}
+        case Piece():
+            return {"piece": type(value).__name__, "fields": encode(value.__getstate__())}
+        case VaryingThreshold():
+            return {"varying": encode([value.values, value.probabilities])}
+        case np.ndarray():
+            plain = value.dtype.kind in "iub" or (value.dtype.kind == "f" and np.isfinite(value).all())
+            flat = value.ravel().tolist()
+            return {
+                "array": flat if plain else encode(flat),
+                "shape": list(value.shape),
+                "dtype": value.dtype.name,
+            }
+        case np.generic():
+            return encode(value.item())
+        case Mapping() if all(isinstance(key, str) for key in value):
+            return {"named": {key: encode(item) for key, item in value.items()}}
+        case Mapping():
+            return {"pairs": [[encode(key), encode(item)] for key, item in value.items()]}
+        case tuple():
+            return {"tuple": [encode(item) for item in value]}
+        case list():
+            return [encode(item) for item in value]
+        case float() if not math.isfinite(value):
+            return {"float": str(value)}
+        case None | bool() | int() | float() | str():
+            return value
+    raise ValueError(f"{value!r} cannot be saved: labels and values must be text or numbers.")
+
+
+def _models(base: type[Model] = Model) -> dict[str, type[Model]]:
+    return {base.__name__: base} | {name: kind for sub in base.__subclasses__() for name, kind in _models(sub).items()}
+
+
+def _piece(name: str) -> Any:
+    if name not in Piece.kinds:
+        raise ValueError(f"The saved model uses {name!r}. If that is a class of your own, import it before loading.")
+    return Piece.kinds[name]
+
+
+def decode(data: Any) -> Any:
+    """The inverse of `encode`."""
+    match data:
+        case {"model": name, "evidence": evidence, "rule": rule, "settings": settings}:
+            model = object.__new__(_models().get(name, Model))
+            model.__dict__.update(evidence=decode(evidence), rule=_piece(rule), _settings=decode(settings))
+            return model.replace()
+        case {"piece": name, "fields": fields}:
+            return _piece(name)(**decode(fields))
+        case {"varying": parts}:
+            return VaryingThreshold(*decode(parts))
+        case {"array": flat, "shape": shape, "dtype": dtype}:
+            return np.array(decode(flat), dtype).reshape(shape)
+        case {"named": items}:
+            return {key: decode(item) for key, item in items.items()}
+        case {"pairs": items}:
+            return {decode(key): decode(item) for key, item in items}
+        case {"tuple": items}:
+            return tuple(decode(items))
+        case {"float": text}:
+            return float(text)
+        case list():
+            return [decode(item) for item in data]
+        case dict():
+            raise ValueError(f"The saved data has an object with unknown keys: {', '.join(data)}")
+    return data
