@@ -1,0 +1,113 @@
+"""The ratio rule: choice probabilities with no response times."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ebrw.decision.distribution import Distribution, check_rates, check_total
+from ebrw.decision.draws import Racers, Sampler
+from ebrw.kernels.choice import choose_responses
+from ebrw.parameters import POSITIVE, PROPORTION, parameter
+
+Array = np.ndarray
+
+
+class RateRule(Distribution):
+    """A rule built on one array of `rates`, whose last axis is the responses and whose others are the batch."""
+
+    rates: Any
+
+    def __post_init__(self) -> None:
+        self._set("rates", check_rates(self.rates))
+        super().__post_init__()
+        _ = self._shares
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rates.shape[:-1]
+
+    @property
+    def response_count(self) -> int:
+        return self.rates.shape[-1]
+
+    @cached_property
+    def _shares(self) -> Array:
+        """[response, cell]: each rate over the cell's total."""
+        rates = np.ascontiguousarray(self.rates.reshape(-1, self.response_count).T)
+        return rates / check_total(rates.sum(axis=0))
+
+
+def choice_sampler(probabilities: Array, n: int) -> Sampler:
+    """Draws responses by `probabilities[response, cell]`, and leaves `rt` alone."""
+    cumulative = np.ascontiguousarray(probabilities.cumsum(axis=0))
+    cumulative /= cumulative[-1]
+    return Sampler(
+        lambda key, start, rt, response: choose_responses(key, start, n, cumulative, response),
+        0.5 + 0.2 * len(cumulative),
+        "direct",
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _log_ratio(rates: Array, scaling: Any, bias: Any, guessing: Any) -> Array:
+    """Log probabilities for `rates[..., response, cell]`; a parameter is None where it has no effect."""
+    if scaling is None:
+        weights = rates if bias is None else rates * bias
+    else:
+        # In logs, because a power of a small rate underflows.
+        logs = np.log(rates) * scaling
+        if bias is not None:
+            logs += np.log(bias)
+        logs -= np.maximum.reduce(logs, -2, keepdims=True)
+        weights = np.exp(logs)
+    total = np.add.reduce(weights, -2, keepdims=True)
+    if guessing is not None:
+        return np.log(weights * ((1 - guessing) / total) + guessing / rates.shape[-2])
+    return np.log(weights / total) if scaling is None else logs - np.log(total)
+
+
+class ChoiceRule(RateRule):
+    """P(r) is proportional to bias[r] * rates[r] ** scaling (Eq. 6 of the chapter), unless the trial is a guess."""
+
+    scaling: float = parameter(
+        1.0, "gamma", "response scaling: 1 matches, more is more deterministic", POSITIVE, search=(0.1, 30), log=True
+    )
+    bias: Any = parameter(
+        None,
+        "b_J",
+        "bias towards each response; equal if not given",
+        PROPORTION,
+        form="simplex",
+        per_response=True,
+        search=(0, 1),
+    )
+    guessing: float = parameter(0.0, "g", "share of trials with a response picked at random", PROPORTION, search=(0, 1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bias is None:
+            return
+        if len(self.bias) != self.response_count:
+            raise ValueError(f"bias must have one number for each of the {self.response_count} responses")
+        if not (self.bias @ self._shares).all():
+            raise ValueError("bias is zero for every response that has any evidence, so none can be chosen.")
+
+    @classmethod
+    def batch_log_probability(cls, rates: Array, settings: dict[str, Any], varied: dict[str, Array]) -> Array:
+        """Nothing is checked: a cell whose rates are all zero gives NaN."""
+        scaling: Any = settings.get("scaling", 1)
+        bias, guessing = settings.get("bias"), settings.get("guessing")
+        return _log_ratio(
+            rates.transpose(0, 2, 1),
+            varied["scaling"][:, :, None] if "scaling" in varied else None if scaling == 1 else scaling,
+            varied["bias"][:, :, None] if "bias" in varied else None if bias is None else np.asarray(bias)[:, None],
+            varied["guessing"][:, :, None] if "guessing" in varied else guessing or None,
+        )
+
+    @cached_property
+    def _log_probability(self) -> Array:
+        return self.batch_log_probability(self._shares.T[None], self.__dict__, {})[0]
+
+    def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        return choice_sampler(np.exp(self._log_probability), n)
