@@ -1,0 +1,157 @@
+"""Plots of whole RT distributions.
+
+Each takes a model with its trials (and `probes`, as in `Model.log_likelihood`), a model with `probes=` alone, or a
+fit. `by` names columns that group the trials. `correct` names the column of correct responses, which turns the
+responses into "correct" and "error". Other keywords are conditions for probes without trials, such as `block=5`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ebrw.parameters import Domain
+from ebrw.plot import style
+from ebrw.plot.comparison import By, Comparison, keys_of, parts_of, stimulus_keys
+from ebrw.plot.panel import check_named, group_names, legend, panel
+from ebrw.threads import check_count
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS = 240
+_FEWEST_FOR_QUANTILES = 5
+
+
+def _over_time(parts: Any, by: By, correct: str | None) -> tuple[Comparison, float, float]:
+    """The comparison, and the span of time that holds all but its extreme tails."""
+    comparison = Comparison(parts, keys_of(parts, by), correct)
+    comparison.need_times()
+    check_named(comparison.shape[0])
+    if len(comparison.rt) > 20:
+        first, last = np.quantile(comparison.rt, [0.001, 0.99])
+    else:
+        common = comparison.probability >= comparison.probability.max(axis=1, keepdims=True) / 20
+        ends = np.append(comparison.quantiles(np.array([0.001, 0.99]))[:, common], comparison.rt)
+        first, last = np.nanmin(ends), np.nanmax(ends)
+    margin = 0.06 * (last - first) or 0.05
+    return comparison, max(first - margin, 0), last + margin
+
+
+def _look(comparison: Comparison, group: int, outcome: int) -> dict[str, Any]:
+    """Colour tells groups apart, or outcomes if there is one group; dashes always tell outcomes apart."""
+    colour = style.series(group if comparison.shape[0] > 1 else outcome)["color"]
+    return {"color": colour, "linestyle": style.series(outcome)["linestyle"]}
+
+
+def _finish(ax: Axes, comparison: Comparison, first: float, last: float, label: str) -> None:
+    entries = {style.plain(name): _look(comparison, 0, at) for at, name in enumerate(comparison.outcomes)}
+    if comparison.shape[0] > 1:
+        entries = {name: look | {"color": style.GREY} for name, look in entries.items()}
+        entries |= {name: _look(comparison, at, 0) for at, name in enumerate(group_names(comparison.groups))}
+    legend(ax, entries)
+    hidden = np.count_nonzero((comparison.rt < first) | (comparison.rt > last))
+    note = f"; {hidden:,} of {comparison.size.sum():,} trials lie outside" if hidden else ""
+    ax.set(xlim=(first, last), xlabel=f"RT (s){note}", ylabel=label)
+
+
+def rt_histogram(
+    model: Any,
+    trials: Any = None,
+    probes: Any = None,
+    *,
+    by: By = None,
+    correct: str | None = None,
+    bins: int = 40,
+    ax: Axes | None = None,
+    **conditions: Any,
+) -> Axes:
+    """Histograms of RT under the predicted densities; each one's area is its response's share of the trials.
+
+    Of two responses, the second hangs below the axis.
+    """
+    check_count("bins", bins)
+    comparison, first, last = _over_time(parts_of(model, trials, probes, conditions), by, correct)
+    times, edges = np.linspace(first, last, _POINTS), np.linspace(first, last, bins + 1)
+    density = comparison.curve("pdf", times[:, None, None])
+    with panel(ax, comparison.simulated) as ax:
+        for group, outcome, rt in comparison.observed_times():
+            look, sign = _look(comparison, group, outcome), -1 if outcome == 1 and comparison.shape[1] == 2 else 1
+            if len(rt):
+                heights = np.histogram(rt, edges)[0] / (comparison.size[group] * np.diff(edges))
+                ax.stairs(sign * heights, edges, fill=True, alpha=0.25, color=look["color"], linewidth=0)
+            ax.plot(times, sign * density[:, group, outcome], **look)
+        ax.axhline(0, color=style.GREY, linewidth=0.5)
+        ax.yaxis.set_major_formatter(lambda value, _: f"{abs(round(value, 10)):g}")
+        _finish(ax, comparison, first, last, "Density (per s)")
+    return ax
+
+
+def defective_cdf(
+    model: Any,
+    trials: Any = None,
+    probes: Any = None,
+    *,
+    by: By = None,
+    correct: str | None = None,
+    ax: Axes | None = None,
+    **conditions: Any,
+) -> Axes:
+    """The share of trials with each response by each time: predicted as thin lines, observed as broad steps."""
+    comparison, first, last = _over_time(parts_of(model, trials, probes, conditions), by, correct)
+    times = np.linspace(first, last, _POINTS)
+    predicted = comparison.curve("cdf", times[:, None, None])
+    with panel(ax, comparison.simulated) as ax:
+        for group, outcome, rt in comparison.observed_times():
+            look = _look(comparison, group, outcome)
+            if comparison.has_trials:
+                share = np.searchsorted(rt, times, "right") / comparison.size[group]
+                ax.step(times, share, where="post", color=look["color"], alpha=0.3, linewidth=3)
+            ax.plot(times, predicted[:, group, outcome], **look)
+        ax.set_ylim(bottom=0)
+        _finish(ax, comparison, first, last, "Cumulative share of trials")
+    return ax
+
+
+def quantile_probability(
+    model: Any,
+    trials: Any = None,
+    probes: Any = None,
+    *,
+    by: By = None,
+    correct: str | None = None,
+    quantiles: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
+    ax: Axes | None = None,
+    **conditions: Any,
+) -> Axes:
+    """RT quantiles of each response against its probability, for each group; by default each probe is a group.
+
+    Observed quantiles need five trials with that response.
+    """
+    shares = np.sort(Domain(0, 1).check("quantiles", quantiles).ravel())
+    parts = parts_of(model, trials, probes, conditions)
+    comparison = Comparison(parts, stimulus_keys(parts) if by is None else keys_of(parts, by), correct)
+    comparison.need_times()
+    predicted = comparison.quantiles(shares).reshape(len(shares), -1)
+    observed = np.full((len(shares), *comparison.shape), np.nan)
+    for group, outcome, rt in comparison.observed_times():
+        if len(rt) >= _FEWEST_FOR_QUANTILES:
+            observed[:, group, outcome] = np.quantile(rt, shares)
+    proportion, entries = (comparison.counts / comparison.size[:, None]).ravel(), {}
+    with panel(ax, comparison.simulated) as ax:
+        for at, share in reversed(list(enumerate(shares))):
+            # No line joins the groups: probes of equal difficulty can differ in speed.
+            look = entries[f"{share:g} quantile"] = style.series(at) | {"linestyle": "none"}
+            ax.plot(
+                comparison.probability.ravel(), predicted[at], **look, markerfacecolor="none", markersize=6, mew=0.6
+            )
+            ax.plot(proportion, observed[at].ravel(), **look, markersize=3)
+        sample = {"color": style.GREY, "marker": "o", "linestyle": "none"}
+        entries["predicted"] = sample | {"markerfacecolor": "none", "markersize": 6, "mew": 0.6}
+        if comparison.has_trials:
+            entries["observed"] = sample | {"markersize": 3}
+        legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+        ax.set(xlim=(-0.03, 1.03), xlabel="Response probability", ylabel="RT (s)")
+    return ax

@@ -1,0 +1,132 @@
+"""The stimuli in their space, and where a model's most probable response changes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ebrw.evidence.points import Points, find_labels
+from ebrw.models.model import Model
+from ebrw.parameters import UnavailableError
+from ebrw.plot import style
+from ebrw.plot.panel import legend, panel
+from ebrw.plot.parts import is_simulated, triples
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Array = np.ndarray
+_GRID = 70
+_MOST_LABELS = 40
+
+
+def _shown(model: Model, trials: Any, probes: Any) -> Array:
+    """[point, dimension]: the distinct stimuli that are stored, probed or in the trials."""
+    evidence, given = model.evidence, trials if probes is None else probes
+    stored = getattr(evidence, "stored", None)
+    points = [] if stored is None else [stored.values]
+    if given is not None or stored is not None:
+        design = evidence.prepare(stored.values if given is None else given) if _has_space(evidence) else {}  # type: ignore[union-attr]
+        if "points" in design:
+            return np.unique(np.vstack([*points, design["points"]]), axis=0)
+    raise UnavailableError(
+        "The stimulus space needs a model with a fixed memory that is probed by coordinates (not study lists, a "
+        "similarity matrix or practice by trials), and probes= if the model stores no stimuli."
+    )
+
+
+def _has_space(evidence: Any) -> bool:
+    return not (evidence.sequential or getattr(evidence, "has_matrix", False) or hasattr(evidence, "items"))
+
+
+def _plane(points: Array, chosen: Array) -> tuple[list[Array], Array]:
+    """Each chosen dimension's grid line, and the grid's points with the other dimensions at their means."""
+    low, high = points[:, chosen].min(axis=0), points[:, chosen].max(axis=0)
+    margin = 0.12 * np.where(high > low, high - low, 1)
+    lines = list(np.linspace(low - margin, high + margin, _GRID, axis=1))
+    grid = np.tile(points.mean(axis=0), (_GRID ** len(chosen), 1))
+    grid[:, chosen] = np.stack([axis.ravel() for axis in np.meshgrid(*lines)], axis=1)
+    return lines, grid
+
+
+def _probabilities(model: Model, grid: Array, conditions: dict[str, Any]) -> Array:
+    """[response, point], averaged over the conditions."""
+    distribution = model.distribution(grid, **conditions)
+    return np.stack(
+        [distribution.probability(at).reshape(len(grid), -1).mean(axis=1) for at in range(len(model.responses))]
+    )
+
+
+def _draw_stimuli(ax: Axes, model: Model, points: Array, chosen: Array) -> dict[str, dict[str, Any]]:
+    def places(values: Array) -> Array:
+        return np.vstack([values[:, chosen].T, np.zeros((2 - len(chosen), len(values)))])
+
+    stored: Points | None = getattr(model.evidence, "stored", None)
+    feedback, entries = getattr(model.evidence, "feedback", None), {}
+    for at, label in enumerate(model.responses):
+        look = entries[style.plain(label)] = style.series(at) | ({"linestyle": "none"} if len(chosen) == 2 else {})
+        if stored is not None and feedback is not None:
+            members = stored.values[feedback.exemplar[feedback.owner == at]]
+            ax.plot(*places(members), **look | {"linestyle": "none"}, markersize=6 - 1.5 * (at % 2), clip_on=False)
+    if stored is not None and feedback is not None:
+        known = set(map(tuple, stored.values))
+        points = points[[tuple(point) not in known for point in points]]
+        if stored.labels is not None and len(stored) <= _MOST_LABELS:
+            for label, place in zip(stored.labels, places(stored.values).T, strict=True):
+                ax.annotate(style.plain(label), place, (4, 3), textcoords="offset points", size="small")
+    if len(points):
+        entries["probe"] = {"color": style.GREY, "marker": "+", "linestyle": "none"}
+        ax.plot(*places(points), **entries["probe"])
+    return entries
+
+
+def stimulus_space(
+    model: Any,
+    trials: Any = None,
+    probes: Any = None,
+    *,
+    dimensions: Sequence[Any] | None = None,
+    ax: Axes | None = None,
+    **conditions: Any,
+) -> Axes:
+    """The stimuli on two `dimensions` (names or positions; by default the first two), with the model's boundary.
+
+    Shading deepens with the lead of the most probable response, and other dimensions are held at the stimuli's mean.
+    A fit gets a boundary for each of its parts. On one dimension, the response probabilities are drawn instead.
+    """
+    from matplotlib.colors import to_rgba
+
+    parts = triples(model, trials, probes)
+    first = parts[0][0]
+    points = np.unique(np.vstack([_shown(*part) for part in parts]), axis=0)
+    columns = getattr(getattr(first.evidence, "stored", None), "columns", None)
+    chosen = np.arange(min(points.shape[1], 2))
+    if dimensions is not None:
+        named = columns is not None and any(isinstance(name, str) for name in dimensions)
+        chosen = find_labels(
+            [dimensions] if isinstance(dimensions, str) else dimensions,
+            columns if named else range(points.shape[1]),
+            "dimension",
+        )
+        if not 1 <= len(set(chosen)) == len(chosen) <= 2:
+            raise ValueError(f"dimensions must be one or two different dimensions, not {dimensions!r}")
+    lines, grid = _plane(points, chosen)
+    tables = np.stack([_probabilities(part[0], grid, conditions) for part in parts])
+    names = [f"Dimension {at}" if columns is None else style.plain(columns[at]) for at in chosen]
+    with panel(ax, any(is_simulated(part[1]) for part in parts)) as ax:
+        for at in range(len(first.responses)):
+            look = style.series(at)
+            if len(chosen) == 1:
+                ax.plot(lines[0], tables[:, at].T, **look | {"marker": ""})
+                continue
+            leads = (tables[:, at] - np.delete(tables, at, axis=1).max(axis=1)).reshape(-1, _GRID, _GRID)
+            shades = [to_rgba(look["color"], alpha) for alpha in (0.05, 0.12, 0.2)]
+            ax.contourf(*lines, leads.mean(axis=0), [0, 0.5, 0.9, 1.01], colors=shades)
+            for lead in leads:
+                if at and lead.min() < 0 < lead.max():  # every border has a response other than the first on one side
+                    ax.contour(*lines, lead, [0], colors="black", linewidths=1 if len(parts) == 1 else 0.5)
+        legend(ax, _draw_stimuli(ax, first, points, chosen), loc="upper left", bbox_to_anchor=(1, 1))
+        ax.set(xlabel=names[0], ylabel=[*names, "Response probability"][1])
+    return ax
