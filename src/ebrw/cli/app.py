@@ -1,0 +1,39 @@
+"""The commands, and how they end. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ebrw import __version__
+from ebrw.cli.demo import demo
+from ebrw.cli.validate import validate
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo)
+app.command()(validate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"ebrw {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The exemplar-based random-walk model of choices and response times."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. A mistake in the input ends it with one line on stderr and status 1."""
+    try:
+        app(arguments, prog_name="ebrw")
+    except (ValueError, OSError, ImportError) as error:
+        typer.echo(f"ebrw: {' '.join(str(error).splitlines())}", err=True)
+        sys.exit(1)

@@ -1,0 +1,20 @@
+"""`ebrw validate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def validate(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for checks.csv and convergence.png.")] = Path(
+        "ebrw-validation"
+    ),
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the simulations.")] = 0,
+) -> None:
+    """Test every engine against every formula; exit with 1 on failure."""
+    from ebrw.validation.suite import run_validation
+
+    verdict = run_validation(out, seed)
+    typer.echo(f"{verdict}\nWrote checks.csv and convergence.png to {out}")
+    raise typer.Exit(0 if verdict else 1)
