@@ -148,6 +148,10 @@ class Distribution(Piece):
         """Probability, mean RT and its variance as tables [outcome, cell]; None for what is not defined."""
         return np.exp(self._log_choice), None, None
 
+    def details(self) -> dict[str, Array]:
+        """The probability of each of the `details` of simulated trials, for each member of the batch."""
+        return {}
+
     def score(self, cell: Array, response: Array, rt: Array | None = None) -> Array:
         """The log likelihood of trials, from flat arrays: of their responses, or of those and their RTs."""
         return self._log_choice[response, cell] if rt is None else self._no_times()
@@ -168,8 +172,12 @@ class Distribution(Piece):
         n, seed = check_trials(n), resolve_seed(seed)
         sampler = self._trials(n, engine, racers)
         flat = draw(sampler, n * math.prod(self.shape), seed, threads)
-        rt, response = (part.reshape(*self.shape, n).transpose(-1, *range(len(self.shape))) for part in flat)
-        return Draws(rt if self.timed else None, response, seed, sampler.engine)
+        rt, response, *flags = (
+            part.reshape(*self.shape, n).transpose(-1, *range(len(self.shape)))
+            for part in (*flat, *sampler.flags.values())
+        )
+        details = dict(zip(sampler.flags, flags, strict=True))
+        return Draws(rt if self.timed else None, response, seed, sampler.engine, details)
 
     def _no_times(self, *arguments: Any, **options: Any) -> Any:
         """Not defined for a rule that predicts choices only."""

@@ -20,11 +20,14 @@ class Sampler:
     """`fill(key, start, rt, response)` simulates the block of trials from `start` on, at `cost` ns a trial.
 
     With n trials to a cell, trial i belongs to cell i // n. `key` seeds `kernels.simd.random.start_stream`.
+    `flags` names anything else that is true or false of a trial. `fill` sets its own block of each, which is
+    empty unless `draw` has made room.
     """
 
     fill: Callable[[np.ndarray, int, np.ndarray, np.ndarray], object]
     cost: float
     engine: str
+    flags: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,11 @@ def stream_key(seed: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(3, np.uint64)
 
 
+def part_key(key: np.ndarray, part: int) -> np.ndarray:
+    """The key of one of several independent processes in a trial, which may then run the same kernel."""
+    return key + np.uint64((part + 1) * 0xD1342543DE82EF95 % 2**64)
+
+
 def draw(sampler: Sampler, trials: int, seed: int, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Flat arrays of RTs and responses."""
     if trials > MOST_TRIALS:
@@ -90,6 +98,7 @@ def draw(sampler: Sampler, trials: int, seed: int, threads: int | None) -> tuple
             "`summarize` counts up more without storing them."
         )
     key, rt, response = stream_key(seed), np.empty(trials), np.empty(trials, np.int16)
+    sampler.flags.update({name: np.empty(trials, bool) for name in sampler.flags})
     blocks.run(lambda a, b: sampler.fill(key, a, rt[a:b], response[a:b]), trials, sampler.cost, threads=threads)
     return rt, response
 

@@ -58,7 +58,7 @@ def predictions(distribution: Distribution, names: dict[str, Any], responses: La
         columns["probability_se"] = np.sqrt((counts + 1) * (trials - counts + 1) / (trials + 2)) / trials
         if variance is not None:
             columns["mean_rt_se"] = np.where(counts > 1.5, columns["sd_rt"] / np.sqrt(np.maximum(counts, 1)), np.inf)
-    return _frame(columns)
+    return _frame(columns | _repeated(distribution.details(), len(outcomes)))
 
 
 def trials(draws: Draws, names: dict[str, Any], responses: Labels) -> pd.DataFrame:

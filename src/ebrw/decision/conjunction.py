@@ -1,0 +1,86 @@
+"""A conjunctive rule, checked by a walk per dimension. Each walk says yes (its response 0) or no."""
+
+import itertools
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ebrw.decision.composite import Composite
+from ebrw.decision.distribution import check_total
+from ebrw.decision.draws import Racers, Sampler, part_key
+from ebrw.decision.walk import RandomWalk
+from ebrw.kernels import combining
+
+Array = np.ndarray
+YES, NO = 0, 1
+MOST_DIMENSIONS = 6
+
+
+class Conjunction(Composite):
+    """Response 0 if every walk says yes, and otherwise 1.
+
+    `rates[..., dimension, :]` set the odds of a walk's steps towards yes and no. Every walk takes one step per
+    `time_scale` on average, plus its `step_time`, and draws its own drift and threshold.
+    """
+
+    engines: ClassVar[tuple[str, ...]] = RandomWalk.engines
+    part_name: ClassVar[str] = "dimensions"
+    serial: ClassVar[bool]
+    #: Whether the response waits for every walk, even after a no.
+    exhaustive: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _, dimensions, responses = self._cells.shape
+        if responses != 2 or not 1 <= dimensions <= MOST_DIMENSIONS:
+            raise ValueError(
+                f"A rule has two responses and 1 to {MOST_DIMENSIONS} dimensions, not {responses} and {dimensions}."
+            )
+        _ = self._walks
+
+    @cached_property
+    def _walks(self) -> list[RandomWalk]:
+        return [
+            RandomWalk(*rates.T / check_total(rates.sum(axis=1)), **self._stepping)
+            for rates in self._cells.transpose(1, 0, 2)
+        ]
+
+    @property
+    def _verdicts(self) -> list[tuple[int, ...]]:
+        """Everything that the walks can say together; the first is all yes."""
+        return list(itertools.product((YES, NO), repeat=len(self._walks)))
+
+    @cached_property
+    def _log_probability(self) -> Array:
+        yes, no = self._walks[0]._log_probability
+        for walk in self._walks[1:]:
+            yes, no = yes + walk._log_probability[YES], np.logaddexp(no, yes + walk._log_probability[NO])
+        return np.stack([yes, no])
+
+    @property
+    def _onset(self) -> Array:
+        yes, no = self._walks[0]._onset
+        others = len(self._walks) - 1
+        if self.serial:
+            return np.array([yes + others * yes, no + self.exhaustive * others * min(yes, no)])
+        return np.array([yes, no])
+
+    @property
+    def _forward(self) -> float:
+        """The probability that serial walks run in the order of the dimensions."""
+        return 1.0
+
+    def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        walks = [walk._sampler(n, engine, None) for walk in self._walks]
+
+        def fill(key: Array, start: int, rt: Array, response: Array) -> None:
+            times, failed = np.empty((2, len(walks), len(rt)))
+            for at, walk in enumerate(walks):
+                walk.fill(part_key(key, at), start, times[at], response)
+                failed[at] = response
+            combining.conjoin(key, start, self.serial, self.exhaustive, self._forward, times, failed, rt, response)
+
+        # If the walks chose different engines, "auto" is the name that repeats the run.
+        used = {walk.engine for walk in walks}
+        return Sampler(fill, sum(walk.cost for walk in walks) + 1, used.pop() if len(used) == 1 else engine)

@@ -1,0 +1,112 @@
+"""Retrieval that starts before the stimulus is fully encoded. It has no formula, so predictions are simulated."""
+
+import dataclasses
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ebrw.decision.composite import Composite, borrowed
+from ebrw.decision.counters import Counters
+from ebrw.decision.distribution import check_total
+from ebrw.decision.draws import Racers, Sampler
+from ebrw.decision.timed import Timed
+from ebrw.kernels import encoding
+from ebrw.parameters import UnavailableError, parameter
+from ebrw.threads import check_count
+
+Array = np.ndarray
+_NO_DENSITY = (
+    "While dimensions are being encoded the rates change within a trial, so the model has no exact RT density, cdf, "
+    "quantile or RT likelihood. Use simulate() for the distribution, predict() for probabilities and mean RTs with "
+    "their standard errors, or leave out the rt column for the likelihood of the choices."
+)
+
+
+class EncodingWalk(Composite):
+    """A walk or counters on `rates[..., stage, response]`. Bit k of a stage says that dimension k is encoded.
+
+    Predictions come from `prediction_trials` trials per stimulus, with the same random numbers for every
+    stimulus and every parameter value.
+    """
+
+    engines: ClassVar[tuple[str, ...]] = ("steps",)
+    part_name: ClassVar[str] = "stages"
+    encoding_time: Any = parameter(
+        0.1,
+        "tau",
+        "mean time to encode a dimension, for all or for each",
+        unit="s",
+        form="vector",
+        search=(0.005, 2),
+        log=True,
+        free=True,
+    )
+    # With no density to fit, nothing identifies it.
+    residual_sd: float = borrowed(Timed, "residual_sd", free=False)
+    prediction_trials: int = dataclasses.field(default=100_000, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("prediction_trials", self.prediction_trials)
+        if (stages := self._cells.shape[1]) != 2**self._dimensions:
+            raise ValueError(f"rates needs a stage for each subset of the dimensions, a power of 2, not {stages}")
+        if np.shape(self.encoding_time) not in ((), (self._dimensions,)):
+            raise ValueError(
+                f"encoding_time must be one number or one for each of the {self._dimensions} dimensions, "
+                f"not {len(self.encoding_time)}"
+            )
+        check_total(self._cells.sum(axis=2).min(axis=1))
+
+    @property
+    def _dimensions(self) -> int:
+        return self._cells.shape[1].bit_length() - 1
+
+    @property
+    def simulated_trials(self) -> int:
+        return self.prediction_trials
+
+    @cached_property
+    def _simulated(self) -> Array:
+        """[3, outcome, cell]: the count, and the mean and variance of RT, which are NaN with too few trials."""
+        tables = np.empty((3, len(self.outcomes), len(self._cells)))
+        for cell, rates in enumerate(self._cells):
+            summary = self.replace(rates=rates).summarize(self.prediction_trials, bins=1, longest=1, seed=0)
+            tables[:, :, cell] = np.stack([summary.counts, summary.mean_rt, summary.var_rt])[:, self.outcomes]
+        return tables
+
+    @cached_property
+    def _log_choice(self) -> Array:
+        # Half a trial is added to each count, so that one rare response cannot make a likelihood zero.
+        return np.log((self._simulated[0] + 0.5) / (self.prediction_trials + len(self.outcomes) / 2))
+
+    @cached_property
+    def _mean(self) -> Array:
+        return self._simulated[1]
+
+    @cached_property
+    def _variance(self) -> Array:
+        return self._simulated[2]
+
+    def _average(self, table: Array) -> Array:
+        return np.nansum(self._simulated[0] * table, axis=0) / self.prediction_trials
+
+    def _log_joint(self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False) -> Array:
+        raise UnavailableError(_NO_DENSITY)
+
+    def quantile(self, q: Any, response: Any) -> Any:
+        """Not defined: take quantiles of simulated trials."""
+        raise UnavailableError(_NO_DENSITY)
+
+    def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
+        encoded = Counters(self._cells[:, -1], **self._stepping)
+        cost = 6 * self._dimensions + encoded._process().steps * self.response_count
+        rates, (thresholds, weights) = self._cells / self.time_scale, encoded._thresholds
+        times = np.full(self._dimensions, self.encoding_time), self.step_time * self.time_scale
+        rule = self.drift_sd, thresholds, np.cumsum(weights)
+
+        def fill(key: Array, start: int, rt: Array, response: Array) -> None:
+            own = np.ascontiguousarray(rates[start // n : (start + len(rt) - 1) // n + 1])
+            encoding.encode_and_walk(key, start, n, own, *times, *rule, rt, response)
+
+        return Sampler(fill, cost, "steps")

@@ -1,0 +1,26 @@
+"""The exemplar-based random walk with perceptual encoding, for separable dimensions."""
+
+from typing import Any
+
+from ebrw.decision.encoding import EncodingWalk
+from ebrw.evidence.stages import Stages, StagesByBlocks, StagesByTrials
+from ebrw.models.model import Model
+from ebrw.models.named import build, keywords_of
+from ebrw.parameters import unknown_name
+
+_PRACTICE = {None: Stages, "blocks": StagesByBlocks, "trials": StagesByTrials}
+
+
+@keywords_of(Stages, EncodingWalk)
+class EBRWPE(Model):
+    """`EBRW`, with each dimension entering the similarities at a random time (after note 2 of the chapter).
+
+    Predictions are simulated and come with standard errors; there is no RT density. The metric is city-block
+    unless `metric` says otherwise.
+    """
+
+    def __init__(self, exemplars: Any, categories: Any, *, practice: str | None = None, **parameters: Any) -> None:
+        if practice not in _PRACTICE:
+            raise unknown_name("practice", practice, ["blocks", "trials"])
+        evidence = build(_PRACTICE[practice], exemplars, categories, parameters=parameters)
+        super().__init__(evidence, EncodingWalk, **parameters)
