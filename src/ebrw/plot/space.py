@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ebrw.evidence.lists import StudyLists
 from ebrw.evidence.points import Points, find_labels
 from ebrw.models.model import Model
 from ebrw.parameters import UnavailableError
@@ -23,22 +24,20 @@ _MOST_LABELS = 40
 
 
 def _shown(model: Model, trials: Any, probes: Any) -> Array:
-    """[point, dimension]: the distinct stimuli that are stored, probed or in the trials."""
+    """[point, dimension]: the stimuli that are stored, probed or in the trials."""
     evidence, given = model.evidence, trials if probes is None else probes
+    if evidence.sequential or isinstance(evidence, StudyLists) or getattr(evidence, "has_matrix", False):
+        raise UnavailableError(
+            "The stimulus space needs a fixed memory that is probed by coordinates, so not study lists, "
+            "a similarity matrix or practice by trials."
+        )
     stored = getattr(evidence, "stored", None)
     points = [] if stored is None else [stored.values]
-    if given is not None or stored is not None:
-        design = evidence.prepare(stored.values if given is None else given) if _has_space(evidence) else {}  # type: ignore[union-attr]
-        if "points" in design:
-            return np.unique(np.vstack([*points, design["points"]]), axis=0)
-    raise UnavailableError(
-        "The stimulus space needs a model with a fixed memory that is probed by coordinates (not study lists, a "
-        "similarity matrix or practice by trials), and probes= if the model stores no stimuli."
-    )
-
-
-def _has_space(evidence: Any) -> bool:
-    return not (evidence.sequential or getattr(evidence, "has_matrix", False) or hasattr(evidence, "items"))
+    if given is not None and "points" in (design := evidence.prepare(given)):
+        points.append(design["points"])
+    if not points:
+        raise UnavailableError("This model stores no stimuli, so its space needs probes that are coordinates.")
+    return np.vstack(points)
 
 
 def _plane(points: Array, chosen: Array) -> tuple[list[Array], Array]:
@@ -64,7 +63,7 @@ def _draw_stimuli(ax: Axes, model: Model, points: Array, chosen: Array) -> dict[
         return np.vstack([values[:, chosen].T, np.zeros((2 - len(chosen), len(values)))])
 
     stored: Points | None = getattr(model.evidence, "stored", None)
-    feedback, entries = getattr(model.evidence, "feedback", None), {}
+    feedback, entries = getattr(model.evidence, "feedback", getattr(model.evidence, "categories", None)), {}
     for at, label in enumerate(model.responses):
         look = entries[style.plain(label)] = style.series(at) | ({"linestyle": "none"} if len(chosen) == 2 else {})
         if stored is not None and feedback is not None:

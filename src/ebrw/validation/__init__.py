@@ -1,0 +1,1 @@
+"""Evidence that simulation and formulas agree."""

@@ -1,0 +1,105 @@
+"""Every engine against every formula, and against an independent simulator where a model has one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from ebrw.data.output import protect, write_csv
+from ebrw.decision.distribution import Distribution
+from ebrw.decision.draws import Draws
+from ebrw.plot import style
+from ebrw.validation import statistics
+from ebrw.validation.cases import Case, walk_cases
+from ebrw.validation.convergence import convergence, draw_convergence
+from ebrw.validation.formula import compare
+from ebrw.validation.rivals import rival_cases
+from ebrw.validation.statistics import Result
+from ebrw.validation.subject import by_probe
+from ebrw.validation.verdict import ERROR_RATE, Verdict
+
+Array = np.ndarray
+Finding = tuple[str, int | None, int, Result]  # check, response, probe
+_SHARES = np.array([0.1, 0.5, 0.9])
+_SLICES = 200
+
+
+def _against_formulas(rule: Distribution, draws: Draws) -> Iterator[Finding]:
+    for response in [*rule.outcomes, None]:
+        formulas = {} if response is None else {"probability": rule.probability(response)}
+        if rule.timed and response != -1:
+            formulas |= {"mean_rt": rule.mean_rt(response), "var_rt": rule.var_rt(response)}
+            if response is not None:
+                formulas["cdf"] = partial(rule.cdf, response=response, conditional=True)
+        for quantity, expected in formulas.items():
+            for probe, result in compare(quantity, expected, draws, response, conditional=True):
+                yield quantity, response, probe, result
+
+
+def _windows(rule: Distribution) -> Iterator[tuple[str, int, Array, Array, Array]]:
+    """Check, response, and for each probe a window of time with the share of that response's RTs predicted in it."""
+    for response in range(rule.response_count if rule.timed else 0):
+        edges = rule.quantile(_SHARES.reshape(-1, *[1] * len(rule.shape)), response)
+        for share, edge in zip(_SHARES, edges, strict=True):
+            yield f"quantile {share}", response, np.zeros_like(edge), edge, np.full_like(edge, share)
+        times = np.linspace(edges[0], edges[1], 2 * _SLICES + 1)[1::2]
+        area = rule.pdf(times, response, conditional=True).mean(axis=0) * (edges[1] - edges[0])
+        yield "pdf", response, edges[0], edges[1], area
+
+
+def _against_windows(windows: Iterable[tuple[str, int, Array, Array, Array]], draws: Draws) -> Iterator[Finding]:
+    for check, response, *columns in windows:
+        for probe, (first, last, share) in enumerate(zip(*map(np.ravel, columns), strict=True)):
+            chosen, rt = by_probe(draws.response)[probe] == response, by_probe(draws.rt)[probe]
+            if trials := np.count_nonzero(chosen):
+                inside = np.count_nonzero(chosen & (rt >= first) & (rt <= last))
+                yield check, response, probe, statistics.count_test(inside, trials, share)
+
+
+def _against_trials(rule: Distribution, reference: tuple[Array, Array], draws: Draws) -> Iterator[Finding]:
+    samples = map(by_probe, (draws.response, draws.rt, *reference))
+    for probe, (given, rt, other_given, other_rt) in enumerate(zip(*samples, strict=True)):
+        for response in rule.outcomes:
+            for quantity, result in statistics.two_samples(given == response, rt, other_given == response, other_rt):
+                yield f"{quantity} against naive", response, probe, result
+
+
+def check_case(case: Case, generator: np.random.Generator, simulated: Case | None = None) -> list[dict[str, Any]]:
+    """A row per test of `case`. Trials come from `simulated` if it is given, which is how errors are planted."""
+    subject, rows = case.subject, []
+    rule = subject.distribution
+    exact = not rule.simulated_trials
+    windows = list(_windows(rule)) if exact else []
+    reference = None if case.naive is None else case.naive(generator)
+    for engine in rule.engines:
+        draws = (simulated or case).subject.sample(case.trials, generator, engine)
+        findings = [*_against_formulas(rule, draws), *_against_windows(windows, draws)] if exact else []
+        if reference is not None:
+            findings += _against_trials(rule, reference, draws)
+        if not findings:
+            raise ValueError(f"The case {case.name!r} of {case.model} has neither formulas nor a naive simulator.")
+        for check, response, probe, result in findings:
+            names = {"model": case.model, "case": case.name, "engine": engine, "check": check}
+            rows.append(
+                names | {"probe": subject.probes[probe], "response": subject.label(response)} | result._asdict()
+            )
+    return rows
+
+
+def run_validation(out: Path, seed: int) -> Verdict:
+    """Run every case, and write checks.csv and convergence.png to the folder `out`."""
+    table, picture = out / "checks.csv", out / "convergence.png"
+    protect([table, picture], ())
+    out.mkdir(parents=True, exist_ok=True)  # now, so that a folder that cannot be made costs no waiting
+    generator, rows = np.random.default_rng(seed), []
+    for case in tqdm([*walk_cases(), *rival_cases()], unit=" cases", leave=False, disable=None):
+        rows += check_case(case, generator)
+    verdict = Verdict.of(rows + convergence(generator), ERROR_RATE, seed)
+    write_csv(verdict.checks, table)
+    style.save(draw_convergence(verdict.checks), picture)
+    return verdict
