@@ -1,0 +1,163 @@
+"""Linear ballistic accumulators: their joint density, its integrals, and simulated races.
+
+`drifts[response, cell]` are mean drifts, and `race` is (thresholds, start range, drift SD). Formulas are in
+terms of speed, 1 / time: an accumulator that has to cover a distance d has finished if its drift exceeds d * speed.
+"""
+
+import math
+
+import numpy as np
+
+from ebrw.kernels.simd.compile import inline, kernel
+from ebrw.kernels.simd.lanes import WIDTH, Lanes, anywhere, largest, maximum, repeat, sqrt, total, where
+from ebrw.kernels.simd.maths import exp, log, polynomial, rotation
+from ebrw.kernels.simd.memory import gather, load, store
+from ebrw.kernels.simd.random import per_trial, start_stream, uniform
+
+Array = np.ndarray
+Race = tuple[Array, float, float]
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+# (x + 5) times Mills' ratio, in powers of (x - 5) / (x + 5); from `mpmath.chebyfit`.
+# fmt: off
+_MILLS = (-2.0469609328476833e-09, 1.262664393784261e-09, 2.367968496638553e-08, -1.2572369954898982e-08,
+          -1.7001344922544334e-07, 8.978341548404004e-08, 1.0879424939523628e-06, -8.298689394855559e-07,
+          -6.941700609564945e-06, 9.971148298923085e-06, 4.181331469574555e-05, -0.0001247342626600514,
+          -0.00014883274148516504, 0.0013658588163496476, -0.001999962021267729, -0.007503282768653042,
+          0.05212550241608068, -0.17325473409151876, 0.41364471573254236, -0.7859110755463757, 1.241547061573868,
+          -1.667866595188962, 1.9280810471531578)
+# fmt: on
+
+
+@inline
+def _mills(x: Lanes) -> Lanes:
+    """The normal's upper tail over its density, for x of at least 0."""
+    inverse = 1.0 / (x + 5.0)
+    return polynomial((x - 5.0) * inverse, _MILLS) * inverse
+
+
+@inline
+def _averages(low: Lanes, width: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Over an interval of z: a log scale, and in its units the means of exp(-z^2 / 2) and of that times z - centre."""
+    half = 0.5 * width
+    centre = low + half
+    size = abs(centre)
+    near = where(centre > 0.0, low, -(low + width))
+    ratio, apart = exp(-width * size), near > 0.0
+    height = where(apart, 1.0, exp(-0.5 * near * near))
+    inner, outer = _mills(abs(near)), ratio * _mills(size + half)
+    per_width = 1.0 / width
+    mean = where(apart, inner - outer, _ROOT_TWO_PI - height * (inner + outer)) * per_width
+    lean = height * (1.0 - ratio) * per_width - size * mean
+    scale = where(apart, -0.5 * near * near, 0.0)
+    # Those differences cancel in a narrow interval, where Hermite's series about the centre takes over.
+    narrow, c, h = half * maximum(size, 1.0) < 0.02, size * size, half * half
+    mean = where(narrow, 1.0 + h * ((c - 1.0) * (1 / 6) + h * (c * (c - 6.0) + 3.0) * (1 / 120)), mean)
+    lean = where(narrow, -size * h * (1 / 3 + h * (c - 3.0) * (1 / 30)), lean)
+    return where(narrow, -0.5 * c, scale), mean, where(centre > 0.0, lean, -lean)
+
+
+@inline
+def _accumulator(speed: Lanes, drift: Lanes, threshold: float, start_range: float, sd: float) -> tuple[Lanes, ...]:
+    """One accumulator's density times the time, then its survival, each as a log scale and a factor.
+
+    Both still need dividing by sqrt(2 pi) P(drift > 0). The survival is a sum of positive parts, so it does not
+    cancel at long times, as the usual 1 - F does.
+    """
+    stopped, least, spread = drift * (-1 / sd), speed * (threshold / sd), speed * (start_range / sd)
+    scale, mean, lean = _averages(stopped + least, spread)
+    slow_scale, slow_mean, _ = _averages(stopped, least)
+    top, gap = maximum(scale, slow_scale), exp(-abs(scale - slow_scale))
+    slow, between = least * slow_mean, maximum(0.5 * spread * mean - lean, 0.0)
+    survival = where(scale > slow_scale, between + gap * slow, slow + gap * between)
+    return scale, (least + 0.5 * spread) * mean + lean, top, survival
+
+
+@inline
+def _log_joint(speed: Lanes, cell: Lanes, response: Lanes, drifts: Array, race: Race) -> Lanes:
+    thresholds, start_range, sd = race
+    logs = log(speed)
+    for r in range(len(drifts)):
+        scale, density, top, survival = _accumulator(speed, gather(drifts[r], cell), thresholds[r], start_range, sd)
+        won = response == r
+        logs += where(won, scale, top) + log(maximum(where(won, density, survival), 1e-300))
+    return logs
+
+
+@kernel
+def log_normaliser(drifts: Array, sd: float, out: Array) -> None:
+    """`out[cell]` loses the log of what the other kernels' densities still need dividing by."""
+    for r in range(len(drifts)):
+        for at in range(0, len(out), WIDTH):
+            z = load(drifts[r], at) * (1 / sd)
+            store(out, at, load(out, at) - log(_ROOT_TWO_PI - exp(-0.5 * z * z) * _mills(z)))
+
+
+@kernel
+def log_density(time: Array, cell: Array, response: Array, drifts: Array, race: Race, out: Array) -> None:
+    """`cell` and `response` are floats."""
+    for at in range(0, len(time), WIDTH):
+        t = load(time, at)
+        logs = _log_joint(1.0 / maximum(t, 1e-50), load(cell, at), load(response, at), drifts, race)
+        store(out, at, where(t > 0.0, logs, -np.inf))
+
+
+@kernel
+def damped_grid(step: float, damping: float, drifts: Array, offset: Array, race: Race, out: Array) -> None:
+    """`out[cell, response, j]`: the density at t = (j + 1) step, times exp(offset[cell] - damping t)."""
+    thresholds, start_range, sd = race
+    times, hazards = step * np.arange(1, out.shape[2] + 1), np.empty(len(drifts) * WIDTH)
+    for cell in range(len(out)):
+        for at in range(0, len(times), WIDTH):
+            t = maximum(load(times, at), step)
+            speed, shared = 1.0 / t, offset[cell] - damping * t
+            for r in range(len(drifts)):
+                drift = repeat(drifts[r, cell])
+                scale, density, top, survival = _accumulator(speed, drift, thresholds[r], start_range, sd)
+                store(hazards, r * WIDTH, exp(scale - top) * density / survival)
+                shared += top + log(survival)
+            shared = speed * exp(shared)
+            for r in range(len(drifts)):
+                store(out[cell, r], at, shared * load(hazards, r * WIDTH))
+
+
+@kernel
+def integrate(
+    low: Array, width: Array, cell: Array, response: Array, drifts: Array, race: Race, rule: Array, out: Array
+) -> None:
+    """`out[k, i]`: the log integral of time^k times the density, over the speeds `low[i] + width[i] * rule[0]`.
+
+    `rule` holds WIDTH nodes, then their log weights.
+    """
+    for i in range(len(low)):
+        speed = low[i] + width[i] * load(rule, 0)
+        logs = _log_joint(speed, repeat(cell[i]), repeat(response[i]), drifts, race) + load(rule, WIDTH)
+        logs -= 2.0 * log(speed)
+        top = largest(logs)
+        terms = exp(logs - top)
+        for k in range(len(out)):
+            out[k, i] = top + math.log(total(terms) * width[i])
+            terms /= speed
+
+
+@kernel
+def run_races(key: Array, start: int, n: int, drifts: Array, race: Race, rt: Array, response: Array) -> None:
+    thresholds, start_range, sd = race
+    state = start_stream(key, start, 0)
+    for at in range(0, len(rt), WIDTH):
+        best_distance, best_drift, winner = repeat(1.0), repeat(0.0), repeat(0.0)
+        for r in range(len(drifts)):
+            mean, drift = per_trial(drifts[r], start + at, n), repeat(0.0)
+            while anywhere(drift <= 0.0):
+                # Both of Box and Muller's normals, so that a negative drift seldom costs a second round.
+                u, state = uniform(state)
+                angle, state = uniform(state)
+                radius, (cosine, sine) = sqrt(log(u) * (-2 * sd * sd)), rotation(angle * (2 * math.pi))
+                one, other = mean + radius * cosine, mean + radius * sine
+                drift = where(drift > 0.0, drift, where(one > 0.0, one, other))
+            u, state = uniform(state)
+            distance = thresholds[r] + start_range * u
+            sooner = distance * best_drift < best_distance * drift
+            best_distance, best_drift = where(sooner, distance, best_distance), where(sooner, drift, best_drift)
+            winner = where(sooner, r, winner)
+        store(rt, at, best_distance / best_drift)
+        store(response, at, winner)
