@@ -1,3 +1,6 @@
+from . import datasets as datasets
+from . import designs as designs
+from . import plot as plot
 from .data.tables import read_stimuli as read_stimuli
 from .data.trials import read_trials as read_trials
 from .decision.choice import ChoiceRule as ChoiceRule
@@ -6,6 +9,9 @@ from .decision.lba import LBA as LBA
 from .decision.thresholds import VaryingThreshold as VaryingThreshold
 from .decision.walk import RandomWalk as RandomWalk
 from .evidence.source import Evidence as Evidence
+from .fitting.comparison import compare as compare
+from .fitting.fitter import fit as fit
+from .fitting.result import load_fit as load_fit
 from .models.automaticity import Automaticity as Automaticity
 from .models.boundary import BoundaryDistance as BoundaryDistance
 from .models.boundary import BoundaryWalk as BoundaryWalk

@@ -93,6 +93,10 @@ class Evidence(Piece):
         """The parameters that a fit estimates unless told otherwise."""
         return {name for name, declared in self.declared().items() if declared.free} - self.unused()
 
+    def element_names(self, name: str) -> tuple[Any, ...] | None:
+        """What the elements of a parameter with several are called; None to number them from 1."""
+        return None
+
     def search_range(self, name: str) -> tuple[float, float] | None:
         return self.declared()[name].search
 

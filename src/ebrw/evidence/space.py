@@ -84,6 +84,9 @@ class Space(Evidence):
             return {"sensitivity", "weights", "metric"}
         return {"weights", "metric"} if len(self.weights) == 1 else set()
 
+    def element_names(self, name: str) -> tuple[Any, ...] | None:
+        return self.stored.columns if name == "weights" and self.stored is not None else None
+
     def search_range(self, name: str) -> tuple[float, float] | None:
         search = super().search_range(name)
         if name != "sensitivity" or search is None or self.stored is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -82,6 +83,12 @@ class Model:
         return self.evidence.responses
 
     @property
+    def name(self) -> str:
+        """What results call it: its class, and its rule if that was swapped in."""
+        swapped = "rule" in inspect.signature(type(self)).parameters and self.rule not in (RandomWalk, Counters)
+        return type(self).__name__ + f"-{self.rule.__name__}" * swapped
+
+    @property
     def settings(self) -> Mapping[str, Any]:
         """The rule's keywords, with those that differ by response in index order."""
         return MappingProxyType(self._settings)
@@ -107,6 +114,13 @@ class Model:
         changed = copy.copy(self)
         changed._apply(changes)
         return changed
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """As `replace`, but parameters that differ by response come in index order."""
+        declared = self.declared()
+        return self.replace(
+            **{name: self._labelled(v) if declared[name].per_response else v for name, v in values.items()}
+        )
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and "evidence" in self.__dict__ and name in self.declared():

@@ -1,7 +1,11 @@
 """Models as JSON data. Reading builds only known pieces, and runs nothing from the file."""
 
+import functools
+import importlib
 import math
+import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,7 +54,16 @@ def _models(base: type[Model] = Model) -> dict[str, type[Model]]:
     return {base.__name__: base} | {name: kind for sub in base.__subclasses__() for name, kind in _models(sub).items()}
 
 
+@functools.cache
+def _import_models() -> None:
+    """Pieces are known once their modules are imported, which otherwise happens on first use."""
+    for layer in "decision", "models":
+        for module in pkgutil.iter_modules([str(Path(__file__).parents[1] / layer)]):
+            importlib.import_module(f"ebrw.{layer}.{module.name}")
+
+
 def _piece(name: str) -> Any:
+    _import_models()
     if name not in Piece.kinds:
         raise ValueError(f"The saved model uses {name!r}. If that is a class of your own, import it before loading.")
     return Piece.kinds[name]
@@ -60,8 +73,9 @@ def decode(data: Any) -> Any:
     """The inverse of `encode`."""
     match data:
         case {"model": name, "evidence": evidence, "rule": rule, "settings": settings}:
+            parts = {"evidence": decode(evidence), "rule": _piece(rule), "_settings": decode(settings)}
             model = object.__new__(_models().get(name, Model))
-            model.__dict__.update(evidence=decode(evidence), rule=_piece(rule), _settings=decode(settings))
+            model.__dict__.update(parts)
             return model.replace()
         case {"piece": name, "fields": fields}:
             return _piece(name)(**decode(fields))
