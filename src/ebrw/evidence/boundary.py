@@ -156,7 +156,7 @@ class Boundary(Evidence):
         """The boundary after `tilt` and `shift`, in the stimuli's own coordinates and the form `boundary` takes."""
         normal, constant = self._moved(self.values())
         terms = _substitute(self._quadric(normal[0], constant[0, 0]), -self._centre / self._spread, 1 / self._spread)
-        pairs = [(name, term * self._spread) for name, term in zip(_TERMS, terms, strict=True)]
+        pairs = [(name, np.asarray(term) * self._spread) for name, term in zip(_TERMS, terms, strict=True)]
         return dict(pairs if self._curved else pairs[1:])
 
     def unused(self) -> set[str]:
