@@ -1,0 +1,1 @@
+"""The figures of the two papers, each computed from the models."""
