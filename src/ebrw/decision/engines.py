@@ -74,6 +74,11 @@ class Process:
     def step_counts(self, n: int) -> Sampler:
         """The `steps` engine before timing: it leaves step counts in `rt`."""
         rates, cost = self.laws[0].rates, _DIRECT_COST + self._stepping_cost
+        if (work := self.steps * len(rates)) > _MOST_RACERS_PER_TRIAL:
+            raise ValueError(
+                f"One trial's steps would take about {work:.1e} updates of a counter, and the limit is "
+                f"{_MOST_RACERS_PER_TRIAL:.0e}. Lower the threshold."
+            )
         kernel = engines.walk_steps if len(rates) == 2 else engines.counter_steps
         shares = (rates[0] if len(rates) == 2 else np.asarray(rates)) / self.total_rate
         return Sampler(lambda key, start, *out: kernel(key, start, n, shares, *self._rule, *out), cost, "steps")
@@ -85,7 +90,8 @@ class Process:
             )
         if (entries := self._table_entries()) > _MOST_TABLE_ENTRIES:
             raise ValueError(
-                f"engine='direct' would need tables of {entries:,.0f} entries, and the limit is {_MOST_TABLE_ENTRIES:,}. Use 'steps'."
+                f"engine='direct' would need tables of {entries:,.0f} entries, "
+                f"and the limit is {_MOST_TABLE_ENTRIES:,}. Use 'steps'."
             )
         cells, responses = len(self.total_rate), len(self.laws[0].rates)
         fewest, most = int(self._rule[1].min()), int(max(law.reach() for law in self.laws))

@@ -7,16 +7,19 @@ is not enough, far out in the tails, go to a slower quadrature that works in log
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
+from ebrw.decision.convolution import Blur, Comb, log_convolution
 from ebrw.decision.inversion import Contour, by_cells
 from ebrw.kernels import laplace, timing
 from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
 from ebrw.parameters import unknown_name
 
 Array = np.ndarray
+_CERTAIN = 7.5  # a normal variable is this many SDs out with a probability of 3e-14
 
 
 class Shortcuts(Protocol):
@@ -35,6 +38,7 @@ class Decision:
     log_probability: Array
     onset: Array
     shortcuts: Shortcuts | None
+    comb: Comb | None = None
 
 
 @dataclass(frozen=True)
@@ -47,18 +51,21 @@ class Residual:
     def add_draws(self, key: Array, start: int, rt: Array) -> None:
         raise NotImplementedError
 
-    def _log_density(self, time: Array) -> Array:
-        raise NotImplementedError
-
-    def _log_survival(self, time: Array) -> Array:
+    def _blur(self, kind: int) -> Blur:
+        """Its DENSITY, CDF or SURVIVAL function, over the times at which that is not simply 1."""
         raise NotImplementedError
 
     def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
         """The DENSITY or CDF given the response, and a bound on its error."""
         raise NotImplementedError
 
-    def add_to(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
-        """The log DENSITY, CDF or SURVIVAL function of the sum, joint with the response."""
+    def add_to(
+        self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array, beside: Array | None = None
+    ) -> Array:
+        """The log DENSITY, CDF or SURVIVAL function of the sum, joint with the response.
+
+        If the caller will add `beside` to the function, it need only be accurate relative to that total.
+        """
         given = decision.log_probability[response, cell]
         logs = given.copy() if kind == SURVIVAL else np.full(len(rt), -np.inf)
         todo = np.flatnonzero(rt > decision.onset[response] + self.low)
@@ -66,42 +73,25 @@ class Residual:
             with np.errstate(all="ignore"):  # whatever goes wrong here fails the test of trust
                 value, error = self._quickly(decision, min(kind, CDF), rt[todo], cell[todo], response[todo])
                 value = 1 - value if kind == SURVIVAL else value
-                logs[todo] = np.log(value) + given[todo]
-            todo = todo[~((value > 2e5 * error) & (value < np.inf))]
-        for start in range(0, len(todo), 256):
-            part = todo[start : start + 256]
-            logs[part] = self._by_quadrature(decision, kind, rt[part], cell[part], response[part])
+                logs[todo] = np.log(np.maximum(value, 0)) + given[todo]
+                if beside is not None:
+                    value = value + beside[todo] * np.exp(np.minimum(-given[todo], 600))
+                todo = todo[~((value > 2e5 * error) & (value < np.inf))]
+        if len(todo):
+            logs[todo] = self._slowly(decision, kind, rt[todo], cell[todo], response[todo])
         return logs
 
-    def _by_quadrature(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
-        """The trapezoid rule in the logit of the residual's place in its range, zoomed to where the mass is."""
-        onset = decision.onset[response]
-        room = rt - onset
-        width = (np.minimum(room, self.high) - self.low)[:, None]
-        soonest = (onset + np.maximum(room - self.high, 0))[:, None]
-
-        def log_integrand(v: Array) -> Array:
-            left, right = 1 / (1 + np.exp(v)), 1 / (1 + np.exp(-v))
-            cells, responses = np.repeat(cell, v.shape[1]), np.repeat(response, v.shape[1])
-            logs = decision.log_function(kind, (soonest + width * right).ravel(), cells, responses).reshape(v.shape)
-            return logs + self._log_density(self.low + width * left) + np.log(width) + np.log(left * right)
-
-        low, high = np.full(len(rt), -32.0), np.full(len(rt), 32.0)
-        for _ in range(6):
-            v = np.linspace(low, high, 49, axis=1)
-            logs, step = log_integrand(v), (high - low) / 48
-            matters = logs >= logs.max(axis=1, keepdims=True) - 24
-            first, last = matters.argmax(axis=1), matters[:, ::-1].argmax(axis=1)
-            low, high = low + (first - 1) * step, high - (last - 1) * step
-            if (first + last < 36).all():
-                break
-        logs = log_integrand(np.linspace(low, high, 385, axis=1))
-        top = np.maximum(logs.max(axis=1), -1e300)
+    def _slowly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
+        blur, onset, logs = self._blur(kind), decision.onset[response], np.full(len(rt), -np.inf)
+        some = rt - onset > blur.low
         with np.errstate(divide="ignore"):
-            logs = top + np.log(np.exp(logs - top[:, None]).sum(axis=1) * (high - low) / 384)
-            if kind == SURVIVAL:
-                logs = np.logaddexp(logs, decision.log_probability[response, cell] + self._log_survival(room))
-        return logs
+            trials = rt[some], onset[some], cell[some], response[some]
+            logs[some] = log_convolution(partial(decision.log_function, DENSITY), blur, decision.comb, *trials)
+        if kind == DENSITY:
+            return logs
+        # Decisions so early, or so late, that the residual cannot change which side of `rt` they end on.
+        edge = blur.high if kind == CDF else blur.low
+        return np.logaddexp(logs, decision.log_function(kind, np.maximum(rt - edge, 0), cell, response))
 
 
 class Lognormal(Residual):
@@ -118,14 +108,23 @@ class Lognormal(Residual):
     def add_draws(self, key: Array, start: int, rt: Array) -> None:
         timing.add_residual(key, start, True, self.location, self.scale, rt)
 
-    def _log_density(self, time: Array) -> Array:
-        logs = np.log(np.maximum(time, 1e-300))
-        return -0.5 * ((logs - self.location) / self.scale) ** 2 - logs - math.log(self.scale * math.sqrt(2 * math.pi))
-
-    def _log_survival(self, time: Array) -> Array:
+    def _blur(self, kind: int) -> Blur:
         from scipy.special import log_ndtr
 
-        return log_ndtr((self.location - np.log(time)) / self.scale)
+        location, scale = self.location, self.scale
+
+        def log_weight(time: Array) -> Array:
+            logs = np.log(np.maximum(time, 1e-300))
+            z = (logs - location) / scale
+            if kind == DENSITY:
+                return -0.5 * z**2 - logs - math.log(scale * math.sqrt(2 * math.pi))
+            return log_ndtr(z if kind == CDF else -z)
+
+        if kind == DENSITY:
+            return Blur(log_weight, 0, math.inf, math.exp(location - scale**2))
+        if kind == CDF:
+            return Blur(log_weight, 0, math.exp(location + _CERTAIN * scale), math.inf)
+        return Blur(log_weight, math.exp(location - _CERTAIN * scale), math.inf, 0)
 
     def contour(self, shortcuts: Shortcuts, horizon: float, *, periods: float = 3, decay: float = 27) -> Contour:
         """Points enough for times up to `horizon`, with errors near exp(-decay) of the peak."""
@@ -141,7 +140,7 @@ class Lognormal(Residual):
 
     def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
         assert decision.shortcuts is not None
-        value, error = np.zeros(len(rt)), np.ones(len(rt))
+        value, error = np.zeros(len(rt)), np.full(len(rt), np.inf)
         responses = len(decision.onset)
         peak = math.exp(self.scale**2 / 2 - self.location) / (self.scale * math.sqrt(2 * math.pi))
         # A horizon per octave of time, so that an outlier neither slows nor changes the other trials.
@@ -179,11 +178,12 @@ class Uniform(Residual):
     def add_draws(self, key: Array, start: int, rt: Array) -> None:
         timing.add_residual(key, start, False, self.low, self.high - self.low, rt)
 
-    def _log_density(self, time: Array) -> Array:
-        return np.full(time.shape, -math.log(self.high - self.low))
+    def _blur(self, kind: int) -> Blur:
+        def log_weight(time: Array) -> Array:
+            part = np.ones(time.shape) if kind == DENSITY else time - self.low if kind == CDF else self.high - time
+            return np.log(np.maximum(part, 0) / (self.high - self.low))
 
-    def _log_survival(self, time: Array) -> Array:
-        return np.log(np.maximum(self.high - time, 0) / (self.high - self.low))
+        return Blur(log_weight, self.low, self.high, self.high if kind == CDF else self.low)
 
     def _quickly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> tuple[Array, Array]:
         times = np.concatenate([rt - self.low, rt - self.high])
@@ -203,4 +203,6 @@ def make_residual(shape: str, mean: float, sd: float) -> Residual | None:
         raise ValueError(
             f"residual_sd of {sd:g} is too large for a {shape} residual of mean {mean:g}: times would be negative"
         )
+    if sd > 1e4 * mean:
+        raise ValueError(f"residual_sd can be at most 10,000 times the residual of {mean:g}, but is {sd:g}")
     return shapes[shape](mean, sd) if sd > 1e-9 * mean else None

@@ -8,6 +8,7 @@ import numpy as np
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision import thresholds
+from ebrw.decision.convolution import Comb
 from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler, check_trials
 from ebrw.decision.engines import Process
@@ -65,7 +66,8 @@ class Retrieval(Timed):
 
     @cached_property
     def _total(self) -> Array:
-        return check_total(sum(self._rates[1:], self._rates[0]))
+        with np.errstate(over="ignore"):
+            return check_total(sum(self._rates[1:], self._rates[0]))
 
     @cached_property
     def _thresholds(self) -> tuple[Array, Array]:
@@ -73,7 +75,13 @@ class Retrieval(Timed):
 
     @cached_property
     def _laws(self) -> list[StepLaw]:
-        timing = self._total / self.time_scale, self.step_time * self.time_scale
+        try:
+            with np.errstate(over="raise", under="raise"):
+                timing = self._total / self.time_scale, float(np.multiply(self.step_time, self.time_scale))
+        except FloatingPointError:
+            raise ValueError(
+                f"With a time_scale of {self.time_scale:g}, a step's time in seconds is outside the range of a float."
+            ) from None
         return [self.law(self._rates, row, self.drift_sd, *timing) for row in self._thresholds[0]]
 
     def _need_whole_thresholds(self) -> None:
@@ -124,6 +132,10 @@ class Retrieval(Timed):
     @property
     def _shortcuts(self) -> "Retrieval":
         return self
+
+    @property
+    def _comb(self) -> Comb:
+        return Comb(self.step_time * self.time_scale, self.time_scale / self._total)
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
         """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""

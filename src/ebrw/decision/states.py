@@ -1,5 +1,7 @@
 """Following the probability of every state of a set of counters, step by step."""
 
+import functools
+
 import numpy as np
 
 from ebrw.kernels import counters
@@ -46,7 +48,22 @@ class _States:
 
 
 def step_masses(shares: Array, thresholds: Array, gains: Array, weights: Array) -> Array:
-    """P[cell, response, steps - 1] for `shares[cell, response]`, mixed over `gains[node, response]` on them."""
+    """P[cell, response, steps - 1] for `shares[cell, response]`, mixed over `gains[node, response]` on them.
+
+    Read-only, since recent results are kept: a fit asks for the same ones whenever only a time parameter moves.
+    """
+    return _remembered(tuple(thresholds.tolist()), shares.tobytes(), gains.tobytes(), weights.tobytes())
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered(thresholds: tuple[int, ...], shares: bytes, gains: bytes, weights: bytes) -> Array:
+    tables = [np.frombuffer(table).reshape(-1, len(thresholds)) for table in (shares, gains)]
+    result = _step_masses(tables[0], np.array(thresholds, np.int64), tables[1], np.frombuffer(weights))
+    result.flags.writeable = False
+    return result
+
+
+def _step_masses(shares: Array, thresholds: Array, gains: Array, weights: Array) -> Array:
     cells, responses = shares.shape
     if thresholds.max() == 1:
         scaled = shares[:, None] * gains

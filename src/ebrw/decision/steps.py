@@ -13,9 +13,10 @@ import numpy as np
 from ebrw import blocks
 from ebrw.decision.inversion import Contour, by_cells
 from ebrw.kernels import laplace, series
-from ebrw.kernels.series import CDF, DENSITY, SURVIVAL
+from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
 
 Array = np.ndarray
+_TAIL_STEPS, _MOST_STEPS = 1e5, 1e12
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class StepLaw:
 
     def _steps_within(self, time: float) -> float:
         """More steps than matter to any time up to `time`."""
-        typical = max(time, 0) / (self.step_time + 1 / self.race_rate.max())
+        typical = max(time, 0) / float(self.step_time + 1 / self.race_rate.max())
         return 1.2 * typical + 14 * math.sqrt(typical) + 4 * self.thresholds.max() + 64
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
@@ -95,19 +96,32 @@ class StepLaw:
 
     def log_function(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
         """The log DENSITY, CDF, SURVIVAL function or AREA, joint with the response."""
-        longest, far_steps = (
-            time.max(),
-            max(1e12 if kind == DENSITY else 1e7, 4 * self.thresholds.sum() ** 2 * 2),
-        )
-        if self._steps_within(longest) > 1.3 * far_steps:
-            far = far_steps * (self.step_time + 1 / self.race_rate[cell])
-            logs, beyond = self._sum(kind, np.minimum(time, far), cell, response), time > far
-            if kind in (DENSITY, SURVIVAL) and beyond.any():  # out here the tail is a pure exponential
-                fall = logs[beyond] - self._sum(kind, far[beyond] / 2, cell[beyond], response[beyond])
+        longest = float(time.max())
+        if self._steps_within(longest) < _TAIL_STEPS:
+            return self._sum(kind, time, cell, response, longest)
+        far = self._tail_start[cell]
+        logs, beyond = self._sum(kind, np.minimum(time, far), cell, response, longest), time > far
+        if kind != CDF and beyond.any():
+            time, far, cell, response = time[beyond], far[beyond], cell[beyond], response[beyond]
+            if kind == AREA:
+                logs[beyond] = np.logaddexp(logs[beyond], self.moments[0, response, cell] + np.log(time - far))
+            else:
+                fall = np.minimum(logs[beyond] - self._sum(kind, far / 2, cell, response), -1)
                 with np.errstate(over="ignore"):
-                    logs[beyond] += 2 * fall * (time[beyond] / far[beyond] - 1)
-            return logs
-        return self._sum(kind, time, cell, response, longest)
+                    logs[beyond] += 2 * fall * (time / far - 1)
+        return logs
+
+    @property
+    def _persistence(self) -> Array | float:
+        """The steps that a very late trial has taken, as a share of those that its time would usually allow."""
+        return 1.0
+
+    @cached_property
+    def _tail_start(self) -> Array:
+        """When each cell's tail has become a pure exponential: one mode is left, and the steps have blurred."""
+        sharpness = np.minimum(1 + self.step_time * self.race_rate, _MOST_STEPS)
+        steps = np.maximum(_TAIL_STEPS * sharpness**2, 8 * self.thresholds.sum() ** 2) / self._persistence
+        return np.minimum(steps, _MOST_STEPS) * (self.step_time + 1 / self.race_rate)
 
     def _sum(self, kind: int, time: Array, cell: Array, response: Array, longest: float = math.inf) -> Array:
         steps = self._steps_within(math.inf if kind == SURVIVAL else longest)

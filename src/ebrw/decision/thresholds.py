@@ -22,8 +22,10 @@ class VaryingThreshold:
     probabilities: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.values, Sequence | np.ndarray) or not len(self.values):
+            raise ValueError(f"A varying threshold needs a list of values, not {self.values!r}")
         values = tuple(dict(v) if isinstance(v, Mapping) else check_threshold(v) for v in self.values)
-        given = np.ones(len(values)) / max(len(values), 1) if self.probabilities is None else self.probabilities
+        given = np.ones(len(values)) / len(values) if self.probabilities is None else self.probabilities
         chances = NON_NEGATIVE.check("threshold probabilities", given)
         if chances.shape != (len(values),) or abs(chances.sum() - 1) > 1e-6:
             raise ValueError(f"threshold probabilities must be one per value and sum to 1, not {chances.tolist()}")

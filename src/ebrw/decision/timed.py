@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision import draws, numerics
+from ebrw.decision.convolution import Comb
 from ebrw.decision.distribution import Distribution
 from ebrw.decision.draws import Racers, Sampler, Summary
 from ebrw.decision.residual import Decision, Residual, Shortcuts, make_residual
@@ -20,6 +21,7 @@ from ebrw.threads import check_count
 
 __all__ = ["AREA", "CDF", "DENSITY", "SURVIVAL", "Timed"]
 Array = np.ndarray
+_MOST_BINS = 10**6
 _ANY_TIME = Domain(closed=(True, True))
 
 
@@ -76,6 +78,11 @@ class Timed(Distribution):
         """What makes adding a varying residual time fast; without it that is done by quadrature."""
         return None
 
+    @property
+    def _comb(self) -> Comb | None:
+        """Where the density of decision time may have narrow teeth, which quadrature must not miss."""
+        return None
+
     @cached_property
     def _residual(self) -> Residual | None:
         return make_residual(self.residual_shape, self.residual, self.residual_sd)
@@ -90,21 +97,25 @@ class Timed(Distribution):
 
     def _log_uncut(self, kind: int, rt: Array, cell: Array, response: Array) -> Array:
         """As `_log_decision`, for the RT with no deadline."""
+        if not len(rt):
+            return np.empty(0)
+        guess = self._guesses(kind, rt) if self.contaminant else None
         if self._residual is None:
             logs = self._log_decision(kind, rt - self.residual, cell, response)
         else:
-            decision = Decision(self._log_decision, self._log_probability, self._onset, self._shortcuts)
-            logs = self._residual.add_to(decision, kind, rt, cell, response)
-        if self.contaminant == 0:
+            decision = Decision(self._log_decision, self._log_probability, self._onset, self._shortcuts, self._comb)
+            logs = self._residual.add_to(decision, kind, rt, cell, response, guess)
+        if guess is None:
             return logs
-        passed = rt / self.contaminant_max
-        guess = ((passed >= 0) & (passed <= 1)) / self.contaminant_max
-        if kind != DENSITY:
-            guess = np.clip(passed if kind == CDF else 1 - passed, 0, 1)
         with np.errstate(divide="ignore"):
-            return np.logaddexp(
-                logs + math.log1p(-self.contaminant), np.log(guess * (self.contaminant / self.response_count))
-            )
+            return np.logaddexp(logs + math.log1p(-self.contaminant), np.log(guess))
+
+    def _guesses(self, kind: int, rt: Array) -> Array:
+        """What contaminants add to each response's DENSITY, CDF or SURVIVAL function."""
+        passed, share = rt / self.contaminant_max, self.contaminant / self.response_count
+        if kind == DENSITY:
+            return ((passed >= 0) & (passed <= 1)) * (share / self.contaminant_max)
+        return np.clip(passed if kind == CDF else 1 - passed, 0, 1) * share
 
     def _at_deadline(self, kind: int) -> Array:
         response, cell = np.indices(self._log_probability.shape)
@@ -190,16 +201,19 @@ class Timed(Distribution):
     def score(self, cell: Array, response: Array, rt: Array | None = None) -> Array:
         return super().score(cell, response) if rt is None else self._log_joint(DENSITY, rt, cell, response)
 
+    def cdf_at(self, cell: Array, response: Array, rt: Array) -> Array:
+        """The joint CDF of trials, from flat arrays."""
+        return np.exp(self._log_joint(CDF, rt, cell, response))
+
     def _log_joint(self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False) -> Array:
         """The log DENSITY or CDF of any outcome at any time."""
         end = min(self.deadline, 1e100)
         if not len(rt) or (self.deadline == math.inf and -end < rt.min() <= rt.max() < end):
-            logs = self._log_uncut(kind, rt, cell, response) if len(rt) else rt
+            logs = self._log_uncut(kind, rt, cell, response)
         else:
             logs = np.full(len(rt), -np.inf)
             inside = (rt >= 0) & (rt <= end if kind == DENSITY else rt < end) & (response >= 0)
-            if inside.any():
-                logs[inside] = self._log_uncut(kind, rt[inside], cell[inside], response[inside])
+            logs[inside] = self._log_uncut(kind, rt[inside], cell[inside], response[inside])
             whole = (response < 0) & (rt >= end) if kind == DENSITY else rt >= end
             logs[whole] = self._log_given[response[whole], cell[whole]]
         if conditional:
@@ -245,7 +259,7 @@ class Timed(Distribution):
             if chosen.any():
                 c, r = cell[chosen], responses[chosen]
                 target = given[chosen] + np.log(share[chosen] if kind == CDF else 1 - share[chosen])
-                guess = self._decision_mean[r, c] + self.residual + 3 * np.sqrt(self._decision_variance[r, c])
+                guess = 2 * self._decision_mean[r, c] + self.residual + self.residual_sd
                 result[chosen] = numerics.crossing(
                     partial(self._log_uncut, kind),
                     kind == CDF,
@@ -270,7 +284,7 @@ class Timed(Distribution):
                 guesses = self.contaminant, self.contaminant_max, self.response_count
                 timing.interrupt(key, start, *guesses, self.deadline, rt, response)
 
-        return Sampler(fill, decide.cost, decide.engine)
+        return dataclasses.replace(decide, fill=fill)
 
     def summarize(
         self,
@@ -288,12 +302,15 @@ class Timed(Distribution):
         `bins` bins divide 0 to `longest` seconds, by default a time that almost no trial exceeds.
         """
         n, seed = draws.check_trials(n), resolve_seed(seed)
-        check_count("bins", bins)
+        if check_count("bins", bins) > _MOST_BINS:
+            raise ValueError(f"bins is {bins:,}, and the limit is {_MOST_BINS:,}")
         if longest is None:
             try:
-                longest = float(np.max(self.mean_rt() + 8 * np.sqrt(self.var_rt())))
+                longest = float(np.max(self.mean_rt() + 8 * np.sqrt(self.var_rt()), initial=1e-300))
             except UnavailableError:
-                longest = float(self.sample(min(n, 1000), seed=seed).rt.max(initial=0)) * 1.5
+                longest = float(self.sample(min(n, 1000), seed=seed).rt.max(initial=1e-300)) * 1.5
+            if longest == math.inf:  # a rule's variance can be infinite
+                longest = float(np.max(self.mean_rt())) * 5
         edges = np.append(np.linspace(0, float(POSITIVE.check("longest", longest)), bins + 1), np.inf)
         shape = (*self.shape, self.response_count + 1)
         return draws.summarize(self._trials(n, engine, racers), n, shape, edges, seed, threads)

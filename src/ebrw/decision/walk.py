@@ -14,6 +14,7 @@ from ebrw.decision.inversion import Contour
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.steps import StepLaw, StepTable, mix, normal_nodes
 from ebrw.kernels import laplace, walk
+from ebrw.kernels.simd.lanes import WIDTH
 from ebrw.parameters import NON_NEGATIVE
 
 Array = np.ndarray
@@ -29,6 +30,19 @@ def _fair_passage(a: int, b: int, length: int) -> Array:
     if a != b:
         walk.fair_passage(b, a, table[0, 1])
     return table
+
+
+def _mixed_passage(fair: Array, offset: Array, tilt: Array) -> Array:
+    """[cell, response, k], as `kernels.walk.tilt_passage` gives it."""
+    mixed = np.empty((len(tilt), *fair.shape))
+
+    def fill(start: int, stop: int) -> None:
+        part, moved = np.empty((len(tilt), 2, stop - start)), np.ascontiguousarray(offset + start * tilt[:, None])
+        walk.tilt_passage(fair[:, start:stop].copy(), moved, tilt, part)
+        mixed[:, :, start:stop] = part
+
+    blocks.run(fill, fair.shape[1], 1 + tilt.size, threads=1, multiple=WIDTH, unit="steps")
+    return mixed
 
 
 def step_moments(log_odds: Array, a: float, b: float) -> Array:
@@ -81,6 +95,10 @@ class WalkLaw(StepLaw):
         width = self.thresholds.sum()
         return math.log1p(-(math.sin(math.pi / width) ** 2)) if width > 2 else -math.inf
 
+    @property
+    def _persistence(self) -> Array | float:
+        return 1.0 if self.drift else 1 / np.cosh(np.clip(self.log_odds / 2, -100, 100))
+
     def reach(self) -> float:
         # Chernoff's bound, at the rate at which the walk's slowest mode dies out.
         odds = np.linspace(0, 4, 81) if self.drift else np.abs(self.log_odds)
@@ -106,8 +124,7 @@ class WalkLaw(StepLaw):
         doubled = log_shares(self.log_odds[cells, None] + noise) + math.log(2)
         offset, tilt = doubled * self.thresholds[:, None, None], doubled[0] + doubled[1]
         if self.drift:
-            mixed = np.empty((len(tilt), 2, length))
-            walk.tilt_passage(fair[0], np.ascontiguousarray((offset + log_weights).transpose(1, 0, 2)), tilt, mixed)
+            mixed = _mixed_passage(fair[0, :, :length], (offset + log_weights).transpose(1, 0, 2), tilt)
             return StepTable(mixed, np.array([a, b]), 2, self._slope, np.zeros((2, len(tilt))), np.zeros(len(tilt)))
         tilt[tilt <= LOG_ZERO + 2] = _NO_TILT
         return StepTable(fair, np.array([a, b]), 2, self._slope, offset[..., 0], tilt[:, 0])

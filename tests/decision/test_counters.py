@@ -1,0 +1,85 @@
+"""Counters against a dictionary of states, the walk and their own simulated fall-back."""
+
+import numpy as np
+import pytest
+from decision.slow_reference import joint, step_mass
+from numpy.testing import assert_allclose
+
+from ebrw import Counters, RandomWalk, UnavailableError
+from ebrw.decision import states
+from ebrw.decision.counters import MonteCarloWarning
+
+
+@pytest.mark.parametrize(
+    ("rates", "threshold"),
+    [
+        ((3, 2, 1), (1, 1, 1)),
+        ((1, 1, 1), (3, 3, 3)),
+        ((3, 2, 4), (1, 4, 2)),
+        ((20, 1, 1), (4, 4, 4)),
+        ((12, 3, 2, 1), (2, 2, 2, 2)),
+    ],
+)
+def test_against_a_dictionary_of_states(rates, threshold):
+    rule, mass = Counters(rates, threshold=threshold, step_time=0.05), step_mass(rates, threshold)
+    chance, steps, rt = mass.sum(axis=1), np.arange(mass.shape[1]), np.array([0.25, 0.7, 2.0])
+    assert rule.simulated_trials == 0
+    assert abs(rule.probability(rule.outcomes).sum() - 1) < 1e-12
+    assert_allclose(rule.probability(rule.outcomes), chance, rtol=1e-10)
+    assert_allclose(rule.mean_rt(rule.outcomes), mass @ steps / chance * (0.05 + 1 / sum(rates)), rtol=1e-10)
+    for kind in "pdf", "cdf":
+        expected = joint(kind, rt, rates, 1, threshold=threshold, step_time=0.05)
+        assert_allclose(getattr(rule, kind)(rt, 1), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("rates", [(3, 2), (3, 2, 0)])
+def test_two_live_counters_are_the_walk(rates):
+    """A third counter that never moves takes the route through the states, and must change nothing."""
+    rule = Counters(rates, threshold=(3, 5, 2)[: len(rates)], step_time=0.1)
+    walk = RandomWalk(3, 2, threshold=(3, 5), step_time=0.1)
+    for verb, *first in ("probability",), ("mean_rt",), ("var_rt",), ("pdf", 2.5), ("cdf", 2.5), ("quantile", 0.9):
+        assert_allclose(getattr(rule, verb)(*first, [0, 1]), getattr(walk, verb)(*first, [0, 1]), rtol=1e-10)
+
+
+def test_three_equal_counters_lose_less_than_the_stated_mass():
+    rule = Counters([1, 1, 1], threshold=10)
+    assert rule.simulated_trials == 0
+    assert_allclose(rule.probability([0, 1, 2]), 1 / 3, rtol=0, atol=1e-12 / 3)
+
+
+def test_the_tail_stays_finite_past_the_table():
+    logs = Counters([3, 2, 1], step_time=0.1).logpdf([10, 100, 1e3, 1e6], 0)
+    assert np.isfinite(logs).all()
+    assert (np.diff(logs) < 0).all()
+
+
+def test_an_impossible_response_has_its_limits():
+    rule, nearly = (Counters([3, 2, rate], threshold=2, step_time=0.1) for rate in (0, 1e-10))
+    assert rule.probability(2) == rule.pdf(1, 2) == 0
+    assert_allclose([rule.mean_rt(2), rule.var_rt(2)], [nearly.mean_rt(2), nearly.var_rt(2)], rtol=1e-7)
+
+
+def test_the_simulated_table_states_its_error_and_keeps_to_it(monkeypatch):
+    rates = np.array([4.0, 3, 2, 2])
+    exact, other = (Counters(r, threshold=2).probability(range(4)) for r in (rates, rates * [1.02, 1, 1, 1]))
+    monkeypatch.setattr(states, "_LIMITS", (2**11, 10))
+    states._remembered.cache_clear()
+    rule = Counters(rates, threshold=2)
+    with pytest.warns(MonteCarloWarning, match=r"500,000 trials.*at most 0.0007"):
+        found = rule.probability(range(4))
+    error = np.sqrt(exact * (1 - exact) / rule.simulated_trials)
+    assert np.abs((found - exact) / error).max() < 4.5 < np.abs((found - other) / error).max()
+    assert rule.sample(10**5, seed=1).engine == "steps"
+    with pytest.raises(UnavailableError, match="exact table"):
+        rule.sample(10, engine="direct")
+
+
+def test_many_counters_fall_back_by_themselves():
+    with pytest.warns(MonteCarloWarning):
+        chances = Counters(np.ones(20), threshold=2).probability(range(20))
+    assert np.abs(chances - 0.05).max() < 4.5 * np.sqrt(0.05 * 0.95 / 500_000)
+
+
+def test_fractional_thresholds_need_two_responses():
+    with pytest.raises(UnavailableError, match="two responses"):
+        Counters([1, 2, 3], threshold=2.5).probability(0)
