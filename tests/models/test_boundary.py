@@ -94,7 +94,7 @@ def test_free_parameters_are_identified_and_follow_the_scale(form, categories):
 
 def test_distance_rule_is_a_gamma_whose_mean_falls_exponentially():
     model = ebrw.BoundaryDistance(None, ["yes", "no"], boundary={"linear": {"x": 1}}, noise=2, slope=0.4, residual=0.2)
-    assert model.responses == ("yes", "no")
+    assert model.responses == model.replace(noise=1).responses == ("yes", "no")
     found, law = model.distribution([3.0]), stats.gamma(4, 0.2, 0.5 * np.exp(-0.4 * 1.5) / 4)
     times, error = np.array([0.1, 0.21, 0.5, 80]), stats.norm.cdf(-1.5)
     np.testing.assert_allclose(found.logpdf(times, 1), law.logpdf(times) + np.log(error))

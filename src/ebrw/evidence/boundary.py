@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ebrw.evidence.points import Feedback, Points, in_order
+from ebrw.evidence.points import Feedback, Points, in_order, plain_labels
 from ebrw.evidence.prototypes import category_shares
 from ebrw.evidence.source import Design, Evidence, Values, each_set, sets_in
 from ebrw.labels import listing
@@ -52,9 +52,10 @@ class Boundary(Evidence):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.exemplars is None:
-            self._stand_in()
+            self._without_exemplars()
         self._set("exemplars", points := Points.of("exemplars", self.exemplars))
-        self._set("categories", Feedback.of(in_order(self.categories, points.labels), len(points)))
+        if len(points) or not isinstance(self.categories, Feedback):
+            self._set("categories", Feedback.of(in_order(self.categories, points.labels), len(points)))
         if len(self.responses) != 2:
             raise ValueError(f"A boundary divides two categories, but categories has {listing(self.responses)}.")
         if isinstance(self.boundary, Mapping):
@@ -67,16 +68,16 @@ class Boundary(Evidence):
         if turns > 1:
             self._set("tilt", REAL.check("tilt", np.full(turns, self.tilt)))
 
-    def _stand_in(self) -> None:
-        """With coefficients alone, two points at -1 and 1 give the space its dimensions, centre and scale."""
+    def _without_exemplars(self) -> None:
+        """The linear coefficients give the space its dimensions, and `categories` is the two labels in order."""
         if not isinstance(self.boundary, Mapping) or "linear" not in self.boundary:
             raise ValueError("Give exemplars and categories, or boundary={'linear': [...], 'constant': ...}.")
         linear = self.boundary["linear"]
         columns = tuple(linear) if isinstance(linear, Mapping) else None
-        self._set("exemplars", Points(np.outer([1, -1], np.ones(np.size(columns or linear))), None, columns))
+        self._set("exemplars", Points(np.zeros((0, np.size(columns or linear))), None, columns))
         labels = ("A", "B") if self.categories is None else self.categories
         Feedback.of(labels, 2)  # checks them, but would sort them
-        self._set("categories", Feedback(tuple(labels), np.arange(2), np.arange(2), np.ones(2)))
+        self._set("categories", Feedback(tuple(plain_labels(labels)), np.arange(2), np.arange(2), np.ones(2)))
 
     def _checked(self, given: Mapping[str, Any]) -> dict[str, Array]:
         size, checked = self.exemplars.values.shape[1], {}
@@ -90,6 +91,11 @@ class Boundary(Evidence):
         return checked
 
     @property
+    def stored(self) -> Points:
+        """The exemplars, of which there are none if only coefficients were given."""
+        return self.exemplars
+
+    @property
     def responses(self) -> tuple[Hashable, ...]:
         return self.categories.labels
 
@@ -99,15 +105,17 @@ class Boundary(Evidence):
 
     @cached_property
     def _centre(self) -> Array:
-        return self.exemplars.values.mean(axis=0)
+        return self.stored.values.sum(axis=0) / max(len(self.stored), 1)
 
     @cached_property
     def _spread(self) -> float:
-        return float(np.sqrt(self.exemplars.values.var(axis=0).mean())) or 1.0
+        return float(np.sqrt(self.stored.values.var(axis=0).mean()) or 1) if len(self.stored) else 1.0
 
     def _discriminant(self) -> Quadric:
         """The log likelihood ratio of two normal categories, in standard coordinates."""
-        points = self.prepare(self.exemplars.values)["points"]
+        if not len(self.stored):
+            raise ValueError(f"boundary={self.boundary!r} needs exemplars. Without them, give its coefficients.")
+        points = self.prepare(self.stored.values)["points"]
         shares = category_shares(self.categories, len(points))
         means = [np.average(points, 0, row) for row in shares]
         ridge = _RIDGE * np.eye(points.shape[1])
