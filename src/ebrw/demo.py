@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,7 +35,13 @@ def _examples() -> Iterator[tuple[str, Model, pd.DataFrame, list[str]]]:
     """Title, model, probes with their correct `category`, and three probes to draw."""
     colours = designs.twelve_colours()
     colours.index = pd.Index([f"colour {name} ({category})" for name, category in colours["category"].items()])
-    timing = {"threshold": 3, "step_time": 0.25, "time_scale": 0.03, "residual": 0.3, "residual_sd": 0.03}
+    timing: dict[str, Any] = {
+        "threshold": 3,
+        "step_time": 0.25,
+        "time_scale": 0.03,
+        "residual": 0.3,
+        "residual_sd": 0.03,
+    }
     model: Model = EBRW(colours[["saturation", "brightness"]], colours["category"], sensitivity=1.2, **timing)
     yield "Categorization of 12 colours", model, colours, list(colours.index[[3, 7, 11]])
 
@@ -43,7 +50,7 @@ def _examples() -> Iterator[tuple[str, Model, pd.DataFrame, list[str]]]:
     lists.index = pd.Index(
         [f"set size {size}, {f'lag {lag}' if lag else 'new'}" for size, lag in lists[["set_size", "lag"]].values]
     )
-    memory = {"strength": 2.0, "decay": 1.2, "asymptote": 1.0, "mismatch": 0.05, "primacy": 1.1}
+    memory: dict[str, Any] = {"strength": 2.0, "decay": 1.2, "asymptote": 1.0, "mismatch": 0.05, "primacy": 1.1}
     model = Recognition(criterion=0.5, criterion_slope=0.08, **memory, **timing)
     yield "Probe recognition", model, lists, ["set size 5, lag 1", "set size 5, lag 4", "set size 5, new"]
 

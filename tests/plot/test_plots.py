@@ -113,11 +113,11 @@ def test_learning_curve_follows_the_predictions(ax):
     assert ax.lines[0].get_xydata() == pytest.approx(np.column_stack([(1, 2, 5), expected]))
 
 
-@pytest.mark.parametrize("kind", [ebrw.EBRW, ebrw.GCM, ebrw.Prototype])
+@pytest.mark.parametrize("kind", [ebrw.EBRW, ebrw.GCM, ebrw.Prototype, ebrw.BoundaryWalk])
 def test_the_boundary_of_a_mirrored_design_is_its_mirror(kind, ax):
-    plot.stimulus_space(kind(STIMULI, LABELS), ax=ax)
+    plot.stimulus_space(kind(3 * STIMULI + 5, LABELS), ax=ax)
     (boundary,) = (drawn for drawn in ax.collections if not drawn.filled)
-    assert boundary.get_paths()[0].vertices[:, 0] == pytest.approx(0, abs=1e-9)
+    assert boundary.get_paths()[0].vertices[:, 0] == pytest.approx(5, abs=1e-9)
     assert [text.get_text() for text in ax.texts] == list("abcd")
 
 

@@ -118,7 +118,8 @@ class Comparison:
     @cached_property
     def time_share(self) -> Array:
         """Probability times mean RT, which adds up over outcomes."""
-        return self._mix(lambda rule, response: rule.probability(response) * rule.mean_rt(response))
+        # Simulated predictions have no mean for a response that never came, and it then adds nothing.
+        return self._mix(lambda rule, response: rule.probability(response) * np.nan_to_num(rule.mean_rt(response)))
 
     def curve(self, name: str, times: Array) -> Array:
         """The joint "pdf" or "cdf" at `times[time, group, outcome]`, whose last two axes may have length 1."""

@@ -15,7 +15,7 @@ import numpy as np
 from ebrw.parameters import Domain
 from ebrw.plot import style
 from ebrw.plot.comparison import By, Comparison, keys_of, parts_of, stimulus_keys
-from ebrw.plot.panel import check_named, group_names, legend, panel
+from ebrw.plot.panel import check_named, group_names, legend, look_of, panel
 from ebrw.threads import check_count
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def quantile_probability(
     with panel(ax, comparison.simulated) as ax:
         for at, share in reversed(list(enumerate(shares))):
             # No line joins the groups: probes of equal difficulty can differ in speed.
-            look = entries[f"{share:g} quantile"] = style.series(at) | {"linestyle": "none"}
+            look = entries[f"{share:g} quantile"] = look_of(at, linestyle="none")
             ax.plot(
                 comparison.probability.ravel(), predicted[at], **look, markerfacecolor="none", markersize=6, mew=0.6
             )

@@ -16,7 +16,7 @@ from ebrw.evidence.points import find_labels, numbers
 from ebrw.parameters import unknown_name
 from ebrw.plot import style
 from ebrw.plot.comparison import By, Comparison, keys_of, parts_of, stimulus_keys
-from ebrw.plot.panel import MOST_NAMED, check_named, group_names, legend, panel
+from ebrw.plot.panel import MOST_NAMED, check_named, group_names, legend, look_of, panel
 from ebrw.threads import check_count
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ def observed_predicted(
     table, label = _measure(comparison, measure, response)
     table = table.dropna(subset=["predicted", "observed"])
     with panel(ax, comparison.simulated) as ax:
-        look = {"color": style.COLOURS[0], "elinewidth": 0.5, "alpha": 1 if len(table) < 50 else 0.5}
-        ax.errorbar(table["predicted"], table["observed"], table["error"].fillna(0), fmt="o", **look)
+        look = look_of(0, linestyle="none", elinewidth=0.5, alpha=1 if len(table) < 50 else 0.5)
+        ax.errorbar(table["predicted"], table["observed"], table["error"].fillna(0), **look)
         if by is not None and len(table) <= MOST_NAMED:
             for at, row in table.iterrows():
                 name = style.plain(", ".join(map(str, comparison.groups.astype(object).iloc[at])))
@@ -105,10 +105,10 @@ def learning_curve(
     entries = {}
     with panel(ax, comparison.simulated) as ax:
         for at, (name, rows) in enumerate(table.groupby("name", sort=False)):
-            look = entries[name] = style.series(at) | ({} if comparison.has_trials else {"marker": ""})
-            ax.plot(rows["place"], rows["predicted"], **look | {"marker": "" if len(rows) > 1 else "_"})
+            entries[name] = look_of(at) if comparison.has_trials else look_of(at, marker="")
+            ax.plot(rows["place"], rows["predicted"], **look_of(at, marker="" if len(rows) > 1 else "_"))
             if len(seen := rows.dropna(subset="observed")):
-                points = look | {"linestyle": "none", "elinewidth": 0.5}
+                points = look_of(at, linestyle="none", elinewidth=0.5)
                 ax.errorbar(seen["place"], seen["observed"], seen["error"].fillna(0), **points)
         legend(ax, entries)
         ax.locator_params("x", integer=True)

@@ -28,6 +28,11 @@ def panel(ax: Axes | None, simulated: bool) -> Iterator[Axes]:
             style.mark_simulated(ax, "Simulated trials").set_gid("simulated")
 
 
+def look_of(index: int, **changes: Any) -> dict[str, Any]:
+    """The keywords that draw a series, with some changed."""
+    return style.series(index) | changes
+
+
 def group_names(groups: pd.DataFrame) -> list[str]:
     """Each row as "column value" pairs, safe to draw."""
     rows = groups.astype(object).to_numpy()

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ebrw.evidence.counting import Counting
 from ebrw.evidence.lists import StudyLists
 from ebrw.evidence.points import Points, find_labels
 from ebrw.models.model import Model
 from ebrw.parameters import UnavailableError
 from ebrw.plot import style
-from ebrw.plot.panel import legend, panel
+from ebrw.plot.panel import legend, look_of, panel
 from ebrw.plot.parts import is_simulated, triples
 
 if TYPE_CHECKING:
@@ -20,32 +21,38 @@ if TYPE_CHECKING:
 
 Array = np.ndarray
 _GRID = 70
+_SIMULATED_GRID = 20  # each of its points costs a simulation
 _MOST_LABELS = 40
+
+
+def _stored(model: Model) -> Points:
+    """The stimuli that define the model's space. There may be none, as with a boundary given by its coefficients."""
+    evidence = model.evidence
+    stored = getattr(evidence, "stored", None)
+    by_place_alone = not (evidence.sequential or isinstance(evidence, StudyLists | Counting))
+    if stored is None or not by_place_alone or getattr(evidence, "has_matrix", False):
+        raise UnavailableError(
+            "The stimulus space needs predictions that depend on a probe's coordinates alone, so not study lists, "
+            "numerosities, a similarity matrix or practice by trials."
+        )
+    return stored
 
 
 def _shown(model: Model, trials: Any, probes: Any) -> Array:
     """[point, dimension]: the stimuli that are stored, probed or in the trials."""
-    evidence, given = model.evidence, trials if probes is None else probes
-    if evidence.sequential or isinstance(evidence, StudyLists) or getattr(evidence, "has_matrix", False):
-        raise UnavailableError(
-            "The stimulus space needs a fixed memory that is probed by coordinates, so not study lists, "
-            "a similarity matrix or practice by trials."
-        )
-    stored = getattr(evidence, "stored", None)
-    points = [] if stored is None else [stored.values]
-    if given is not None and "points" in (design := evidence.prepare(given)):
-        points.append(design["points"])
-    if not points:
-        raise UnavailableError("This model stores no stimuli, so its space needs probes that are coordinates.")
-    return np.vstack(points)
+    stored, given = _stored(model), trials if probes is None else probes
+    points = stored.values if given is None else np.vstack([stored.values, stored.like(given)])
+    if not len(points):
+        raise ValueError("This model stores no stimuli, so give probes= to say which part of its space to show.")
+    return points
 
 
-def _plane(points: Array, chosen: Array) -> tuple[list[Array], Array]:
+def _plane(points: Array, chosen: Array, size: int) -> tuple[list[Array], Array]:
     """Each chosen dimension's grid line, and the grid's points with the other dimensions at their means."""
     low, high = points[:, chosen].min(axis=0), points[:, chosen].max(axis=0)
     margin = 0.12 * np.where(high > low, high - low, 1)
-    lines = list(np.linspace(low - margin, high + margin, _GRID, axis=1))
-    grid = np.tile(points.mean(axis=0), (_GRID ** len(chosen), 1))
+    lines = list(np.linspace(low - margin, high + margin, size, axis=1))
+    grid = np.tile(points.mean(axis=0), (size ** len(chosen), 1))
     grid[:, chosen] = np.stack([axis.ravel() for axis in np.meshgrid(*lines)], axis=1)
     return lines, grid
 
@@ -62,14 +69,15 @@ def _draw_stimuli(ax: Axes, model: Model, points: Array, chosen: Array) -> dict[
     def places(values: Array) -> Array:
         return np.vstack([values[:, chosen].T, np.zeros((2 - len(chosen), len(values)))])
 
-    stored: Points | None = getattr(model.evidence, "stored", None)
+    stored = _stored(model)
     feedback, entries = getattr(model.evidence, "feedback", getattr(model.evidence, "categories", None)), {}
     for at, label in enumerate(model.responses):
-        look = entries[style.plain(label)] = style.series(at) | ({"linestyle": "none"} if len(chosen) == 2 else {})
-        if stored is not None and feedback is not None:
+        look = look_of(at, linestyle="none")
+        entries[style.plain(label)] = look if len(chosen) == 2 else look_of(at)
+        if len(stored) and feedback is not None:
             members = stored.values[feedback.exemplar[feedback.owner == at]]
-            ax.plot(*places(members), **look | {"linestyle": "none"}, markersize=6 - 1.5 * (at % 2), clip_on=False)
-    if stored is not None and feedback is not None:
+            ax.plot(*places(members), **look, markersize=6 - 1.5 * (at % 2), clip_on=False)
+    if len(stored) and feedback is not None:
         known = set(map(tuple, stored.values))
         points = points[[tuple(point) not in known for point in points]]
         if stored.labels is not None and len(stored) <= _MOST_LABELS:
@@ -100,7 +108,7 @@ def stimulus_space(
     parts = triples(model, trials, probes)
     first = parts[0][0]
     points = np.unique(np.vstack([_shown(*part) for part in parts]), axis=0)
-    columns = getattr(getattr(first.evidence, "stored", None), "columns", None)
+    columns = _stored(first).columns
     chosen = np.arange(min(points.shape[1], 2))
     if dimensions is not None:
         named = columns is not None and any(isinstance(name, str) for name in dimensions)
@@ -111,16 +119,17 @@ def stimulus_space(
         )
         if not 1 <= len(set(chosen)) == len(chosen) <= 2:
             raise ValueError(f"dimensions must be one or two different dimensions, not {dimensions!r}")
-    lines, grid = _plane(points, chosen)
+    size = _SIMULATED_GRID if first.distribution(points[:1], **conditions).simulated_trials else _GRID
+    lines, grid = _plane(points, chosen, size)
     tables = np.stack([_probabilities(part[0], grid, conditions) for part in parts])
     names = [f"Dimension {at}" if columns is None else style.plain(columns[at]) for at in chosen]
     with panel(ax, any(is_simulated(part[1]) for part in parts)) as ax:
         for at in range(len(first.responses)):
-            look = style.series(at)
+            look = look_of(at, marker="")
             if len(chosen) == 1:
-                ax.plot(lines[0], tables[:, at].T, **look | {"marker": ""})
+                ax.plot(lines[0], tables[:, at].T, **look)
                 continue
-            leads = (tables[:, at] - np.delete(tables, at, axis=1).max(axis=1)).reshape(-1, _GRID, _GRID)
+            leads = (tables[:, at] - np.delete(tables, at, axis=1).max(axis=1)).reshape(-1, size, size)
             shades = [to_rgba(look["color"], alpha) for alpha in (0.05, 0.12, 0.2)]
             ax.contourf(*lines, leads.mean(axis=0), [0, 0.5, 0.9, 1.01], colors=shades)
             for lead in leads:

@@ -33,13 +33,14 @@ _VARIABILITIES: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Case:
-    """`naive(generator)` gives an independent simulator's responses and RTs, each [trial, probe]."""
+    """`naive(n, seed=...)` gives an independent simulator's RTs and responses, each [trial, *probe]."""
 
     model: str
     name: str
     subject: Subject
-    trials: int = 50_000
-    naive: Callable[[np.random.Generator], tuple[Array, Array]] | None = None
+    trials: int = 100_000
+    naive: Callable[..., tuple[Array, ...]] | None = None
+    moments: tuple[str, ...] = ("mean_rt", "var_rt")
 
 
 def walk_grid() -> Iterator[Case]:

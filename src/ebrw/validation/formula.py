@@ -39,7 +39,7 @@ def compare(
     (n, *shape), responses = draws.response.shape, by_probe(draws.response)
     if quantity == "probability":
         for probe, value in enumerate(_values(expected, tuple(shape)).ravel()):
-            yield probe, statistics.count_test(np.count_nonzero(responses[probe] == response), n, value)
+            yield probe, statistics.count_test(int((responses[probe] == response).sum()), n, value)
         return
     rts = [
         rt if response is None else rt[given == response]

@@ -1,20 +1,82 @@
 """The cases of `ebrw validate` for the rivals and extensions of the exemplar walk."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from ebrw import designs
+from ebrw.decision.lba import LBA
+from ebrw.models.automaticity import Automaticity
+from ebrw.models.boundary import BoundaryDistance, BoundaryWalk
+from ebrw.models.encoding import EBRWPE
+from ebrw.models.exemplar import EBRW
 from ebrw.models.gcm import GCM, GCMRecognition
+from ebrw.models.logical_rules import ARCHITECTURES, LogicalRules
 from ebrw.models.prototype import PBRW, Prototype
+from ebrw.validation import naive
 from ebrw.validation.cases import DIMENSIONS, TIMING, Case
 from ebrw.validation.subject import Subject
 
+_CHOICE_TRIALS = 200_000
 
-def rival_cases() -> Iterator[Case]:
+
+def _on_colours() -> Iterator[Case]:
     colours = designs.twelve_colours()
     stimuli, labels, probes = colours[DIMENSIONS], colours["category"], colours.loc[[2, 9, 12]]
     biased = GCM(stimuli, list("xyz" * 4), scaling=2.5, bias={"x": 0.5, "y": 0.3, "z": 0.2}, guessing=0.1)
-    yield Case("gcm", "twelve colours", Subject.of(GCM(stimuli, labels), colours), 200_000)
-    yield Case("gcm", "three categories, scaling, bias and guessing", Subject.of(biased, probes), 200_000)
-    yield Case("gcm", "recognition", Subject.of(GCMRecognition(decay=1), designs.probe_recognition([3])), 200_000)
-    yield Case("prototype", "twelve colours", Subject.of(Prototype(stimuli, labels, metric=1), colours), 200_000)
+    for model, name, subject in (
+        ("gcm", "twelve colours", Subject.of(GCM(stimuli, labels), colours)),
+        ("gcm", "three categories, scaling, bias and guessing", Subject.of(biased, probes)),
+        ("gcm", "recognition", Subject.of(GCMRecognition(decay=1), designs.probe_recognition([3]))),
+        ("prototype", "twelve colours", Subject.of(Prototype(stimuli, labels, metric=1), colours)),
+    ):
+        yield Case(model, name, subject, _CHOICE_TRIALS)
     yield Case("pbrw", "twelve colours", Subject.of(PBRW(stimuli, labels, sensitivity=0.8, **TIMING), probes))
+    for shape in "linear", "quadratic":
+        yield Case("boundary", shape, Subject.of(BoundaryWalk(stimuli, labels, boundary=shape, **TIMING), probes))
+    yield Case("boundary", "RT-distance", Subject.of(BoundaryDistance(stimuli, labels, residual=0.3), probes))
+
+    # With K accumulators only the moments of RT below the Kth are finite, and a z-test needs twice the order that it
+    # tests. A deadline, or more accumulators, lets the moments be tested too.
+    accumulators = EBRW(stimuli, labels, rule=LBA, sensitivity=1, residual=0.3)
+    yield Case("lba", "twelve colours", Subject.of(accumulators, probes), moments=())
+    cut = accumulators.replace(threshold={"A": 0.15, "B": 0.3}, residual_sd=0.05, deadline=1.2)
+    yield Case("lba", "unequal thresholds, varying residual and deadline", Subject.of(cut, probes))
+    yield Case("lba", "seven responses", Subject.of(LBA([8, 4, 2, 1, 1, 1, 0], start_range=0.4)), _CHOICE_TRIALS)
+
+
+def _with_naive_simulators() -> Iterator[Case]:
+    """Each has one probe, and gives the same keywords to the model and to its naive simulator."""
+    points = np.array([[0, 0], [1, 0.2], [0.3, 1], [1.2, 1.1], [2, 0.5], [0.5, 2]])
+    counts = [3, 3, 4, 4, 5, 5]
+    settings: dict[str, Any]
+    simulator: Any
+    for name, own in (
+        ("weak memory", {"strength": 0.3, "rule_error": 0.1, "threshold": 2}),
+        ("strong memory", {"strength": 2.0, "background": 0.2, "threshold": 3}),
+    ):
+        settings = TIMING | own | {"rule_time": 0.08}
+        subject = Subject.of(Automaticity(points, counts, **settings), points[[2]])
+        simulator = partial(naive.automaticity, points, counts, points[2], counts[2], **settings)
+        yield Case("automaticity", name, subject, naive=simulator)
+    for name, owner, encoding in (
+        ("two categories", [0, 1, 0, 1, 1, 0], {"encoding_time": [0.05, 0.3], "weights": [0.7, 0.3]}),
+        ("three categories", [0, 1, 2, 1, 2, 0], {"encoding_time": 0.1, "background": 0.1, "threshold": 2}),
+    ):
+        settings = TIMING | encoding
+        subject = Subject.of(EBRWPE(points, owner, **settings), points[[1]])
+        simulator = partial(naive.ebrw_pe, points, owner, points[1], **settings)
+        yield Case("ebrw-pe", name, subject, naive=simulator)
+    for name in ARCHITECTURES:
+        for probe in [0.6, 1.2], [-0.3, 0.5]:
+            settings = TIMING | {"architecture": name, "perceptual_sd": [1.0, 1.3]}
+            subject = Subject.of(LogicalRules([0, 0], **settings), [probe])
+            simulator = partial(naive.logical_rules, [0, 0], probe, **settings)
+            yield Case("logical-rules", f"{name} at {probe}", subject, naive=simulator)
+
+
+def rival_cases() -> Iterator[Case]:
+    yield from _on_colours()
+    yield from _with_naive_simulators()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ebrw.blocks import resolve_seed
 from ebrw.data.output import protect, write_csv
 from ebrw.decision.distribution import Distribution
 from ebrw.decision.draws import Draws
@@ -29,11 +30,11 @@ _SHARES = np.array([0.1, 0.5, 0.9])
 _SLICES = 200
 
 
-def _against_formulas(rule: Distribution, draws: Draws) -> Iterator[Finding]:
+def _against_formulas(rule: Distribution, moments: tuple[str, ...], draws: Draws) -> Iterator[Finding]:
     for response in [*rule.outcomes, None]:
         formulas = {} if response is None else {"probability": rule.probability(response)}
         if rule.timed and response != -1:
-            formulas |= {"mean_rt": rule.mean_rt(response), "var_rt": rule.var_rt(response)}
+            formulas |= {name: getattr(rule, name)(response) for name in moments}
             if response is not None:
                 formulas["cdf"] = partial(rule.cdf, response=response, conditional=True)
         for quantity, expected in formulas.items():
@@ -58,12 +59,12 @@ def _against_windows(windows: Iterable[tuple[str, int, Array, Array, Array]], dr
             chosen, rt = by_probe(draws.response)[probe] == response, by_probe(draws.rt)[probe]
             if trials := np.count_nonzero(chosen):
                 inside = np.count_nonzero(chosen & (rt >= first) & (rt <= last))
-                yield check, response, probe, statistics.count_test(inside, trials, share)
+                yield check, response, probe, statistics.count_test(int(inside), int(trials), share)
 
 
-def _against_trials(rule: Distribution, reference: tuple[Array, Array], draws: Draws) -> Iterator[Finding]:
-    samples = map(by_probe, (draws.response, draws.rt, *reference))
-    for probe, (given, rt, other_given, other_rt) in enumerate(zip(*samples, strict=True)):
+def _against_trials(rule: Distribution, reference: tuple[Array, ...], draws: Draws) -> Iterator[Finding]:
+    samples = map(by_probe, (draws.rt, draws.response, *reference[:2]))
+    for probe, (rt, given, other_rt, other_given) in enumerate(zip(*samples, strict=True)):
         for response in rule.outcomes:
             for quantity, result in statistics.two_samples(given == response, rt, other_given == response, other_rt):
                 yield f"{quantity} against naive", response, probe, result
@@ -75,10 +76,10 @@ def check_case(case: Case, generator: np.random.Generator, simulated: Case | Non
     rule = subject.distribution
     exact = not rule.simulated_trials
     windows = list(_windows(rule)) if exact else []
-    reference = None if case.naive is None else case.naive(generator)
+    reference = None if case.naive is None else case.naive(case.trials, seed=resolve_seed(generator))
     for engine in rule.engines:
         draws = (simulated or case).subject.sample(case.trials, generator, engine)
-        findings = [*_against_formulas(rule, draws), *_against_windows(windows, draws)] if exact else []
+        findings = [*_against_formulas(rule, case.moments, draws), *_against_windows(windows, draws)] if exact else []
         if reference is not None:
             findings += _against_trials(rule, reference, draws)
         if not findings:
