@@ -40,7 +40,7 @@ def read_table(
 
     path = Path(path)
     try:
-        text = _sheet_text(path, sheet) if path.suffix.lower() in WORKBOOK_SUFFIXES else _file_text(path)
+        text = _sheet_text(path, sheet) if path.suffix.lower() in WORKBOOK_SUFFIXES else file_text(path)
         table = _parse(text, find_layout(text, set(map(column_key, labels))))
     except OSError as error:
         raise ValueError(f"{path}: cannot be read ({error.strerror or error}).") from error
@@ -58,10 +58,16 @@ def read_stimuli(path: str | PathLike[str]) -> pd.DataFrame:
 
     The labels are the column `stimulus`, `probe` or `item`, else the first, and stay text.
     """
+    table, label = stimulus_rows(path)
+    return table.set_index(label)
+
+
+def stimulus_rows(path: str | PathLike[str], labels: Iterable[str] = ("category",)) -> tuple[pd.DataFrame, str]:
+    """A table of stimuli that still knows its rows, for errors; and the name of its column of labels."""
     names = read_table(path).columns
     by_key = {column_key(name): name for name in names}
     label = next((by_key[key] for key in _STIMULUS_COLUMNS if key in by_key), names[0])
-    table = read_table(path, labels=[label, "category"])
+    table = read_table(path, labels=[label, *labels])
     for wrong, problem in (
         (table[label].isna(), "the stimulus has no label"),
         (table[label].duplicated(), "stimulus {!r} is listed twice"),
@@ -69,10 +75,11 @@ def read_stimuli(path: str | PathLike[str]) -> pd.DataFrame:
         if wrong.any():
             position = int(np.argmax(wrong))
             raise ValueError(f"{locate(table, position, label)}: {problem.format(table[label].iloc[position])}.")
-    return table.set_index(label)
+    return table, label
 
 
-def _file_text(path: Path) -> str:
+def file_text(path: Path) -> str:
+    """The text of a file, plain or gzipped, in any encoding that a spreadsheet or Notepad saves."""
     from charset_normalizer import from_bytes
 
     content = path.read_bytes()
@@ -82,7 +89,7 @@ def _file_text(path: Path) -> str:
     # The threshold is for prose: it takes one accented label on every row for noise.
     decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
     if decoded is None:
-        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+        raise ValueError("not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(decoded)
 
 

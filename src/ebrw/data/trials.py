@@ -12,7 +12,7 @@ from ebrw.data.cells import MISSING_WORDS, as_list, is_blank, map_distinct, numb
 from ebrw.data.filters import filter_rows
 from ebrw.data.sources import Paths, file_labels, find_files
 from ebrw.data.tables import LABEL_COLUMNS, read_table
-from ebrw.labels import SOURCE_INDEX, column_key, find_column, locate, match_labels
+from ebrw.labels import SOURCE_INDEX, column_key, find_column, label_key, locate, match_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +41,7 @@ def read_trials(
 
     Trials with no response or RT are kept, as missing. The index holds each trial's file and row
     (a DataFrame keeps its own), and `attrs["filtered"]` the number of rows that `where` removed.
+    `attrs["simulated"]` is set if a column `simulated` says that any trial is.
     """
     import pandas as pd
 
@@ -57,7 +58,9 @@ def read_trials(
         if (blank := is_blank(table[name], no_answer)).any():
             table[name] = table[name].mask(blank)
     trials = filter_rows(table, where or {}, _PER_SECOND[rt_unit]).copy(deep=False)
-    trials.attrs["filtered"] = len(table) - len(trials)
+    trials.attrs["filtered"] = table.attrs.get("filtered", 0) + len(table) - len(trials)
+    if "simulated" in trials and label_key(True) in map(label_key, trials["simulated"].unique()):
+        trials.attrs["simulated"] = True
 
     for name in trials.columns.intersection(_NUMERIC):
         trials[name] = numbers(trials, name)
@@ -155,7 +158,8 @@ def _rename(table: pd.DataFrame, mapping: dict[str, str]) -> pd.DataFrame:
         if name not in renamed:  # one column mapped to two names
             renamed[name] = table[column].array
     earlier = table.attrs.get("columns", {})
-    renamed.attrs = {"columns": {name: earlier.get(column, column) for name, column in theirs.items()}}
+    originals = earlier | {name: earlier.get(column, column) for name, column in theirs.items()}
+    renamed.attrs = table.attrs | {"columns": {name: originals[name] for name in originals if name in renamed}}
     return renamed
 
 

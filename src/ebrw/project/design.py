@@ -1,0 +1,116 @@
+"""The trials of an experiment before anyone has answered, and a model's answers to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ebrw import designs
+from ebrw.blocks import Seed
+from ebrw.data.trials import read_trials
+from ebrw.evidence.lists import StudyLists
+from ebrw.labels import locate
+from ebrw.models import per_trial, tables
+from ebrw.models.model import Model
+from ebrw.models.observed import Cells
+from ebrw.threads import check_count
+
+MOST_TRIALS = 10**7
+_OUTCOMES = ["response", "rt", "proportion", "n", "simulated"]
+_REPEATS = 50
+
+
+@dataclass(frozen=True)
+class Design:
+    """Each of `rows` is a kind of trial, shown `count` times (once, with no such column) in each of `repeats` passes.
+
+    The rows name `probes` in a `probe` column, or else describe their own. `shuffled` passes have no set order.
+    """
+
+    rows: pd.DataFrame
+    probes: Any
+    repeats: int = 1
+    shuffled: bool = False
+
+    @classmethod
+    def like(cls, trials: pd.DataFrame, probes: Any, repeats: int = 1) -> Self:
+        """The design of these trials, in their order."""
+        return cls(trials.drop(columns=_OUTCOMES, errors="ignore"), probes, repeats)
+
+    @classmethod
+    def of(cls, section: Mapping[str, Any], file: Path | None, model: Model, probes: pd.DataFrame | None) -> Self:
+        """From a [design] section: its file, or else every stimulus, or every set size and lag."""
+        if file is not None:
+            for key in section.keys() & {"set_sizes", "blocks"}:
+                raise ValueError(f"[design] takes file or {key}, not both.")
+            return cls.like(read_trials(file), probes, section.get("repeats", 1))
+        if isinstance(model.evidence, StudyLists):
+            rows = designs.probe_recognition(section.get("set_sizes", range(1, 6)))[["set_size", "lag"]]
+            rows["count"] = rows["set_size"].where(rows["lag"] == 0, 1)  # half the probes are new
+            if (items := model.evidence.stored) is not None:
+                return cls(_lists(cls(rows, None, section.get("repeats", _REPEATS)).trials(), items.names), None)
+        elif probes is None:
+            raise ValueError("This model needs a list of the trials to present: name a file under [design].")
+        elif "set_sizes" in section:
+            raise ValueError("[design] set_sizes is for recognition of study lists.")
+        else:
+            rows = pd.DataFrame({"probe": probes.index})
+        if "blocks" in section or "block" in model.evidence.conditions:
+            if not 0 < section.get("blocks", 0) * len(rows) <= MOST_TRIALS:
+                raise ValueError(f"[design] needs blocks, a number from 1 to {MOST_TRIALS // len(rows):,}.")
+            rows = pd.DataFrame({"block": range(1, section["blocks"] + 1)}).merge(rows, how="cross")
+        return cls(rows, probes, section.get("repeats", 1 if "block" in rows else _REPEATS), "block" not in rows)
+
+    def trials(self, repeats: int | None = None, seed: Seed = 0) -> pd.DataFrame:
+        """A row per trial, in the order of presentation."""
+        repeats = check_count("repeats", self.repeats if repeats is None else repeats)
+        counts = self.rows["count"].to_numpy(float) if "count" in self.rows else np.ones(len(self.rows))
+        if (wrong := ~(counts >= 0) | (counts != counts.round())).any():
+            raise ValueError(f"{locate(self.rows, int(wrong.argmax()), 'count')}: a count must be a whole number.")
+        if not 0 < counts.sum() * repeats <= MOST_TRIALS:
+            raise ValueError(f"The design has {counts.sum() * repeats:,.0f} trials; it may have 1 to {MOST_TRIALS:,}.")
+        order = np.tile(np.repeat(np.arange(len(counts)), counts.astype(int)), (repeats, 1))
+        if self.shuffled:
+            order = np.random.default_rng(seed).permuted(order, axis=1)
+        return self.rows.drop(columns="count", errors="ignore").iloc[order.ravel()]
+
+    def simulate(self, model: Model, repeats: int | None = None, seed: Seed = None) -> pd.DataFrame:
+        """The trials with a `response` and any `rt`. The column `simulated` keeps a file of them labelled."""
+        rng = np.random.default_rng(seed)
+        trials = self.trials(repeats, rng)
+        cells = Cells.of(model.evidence, trials, self.probes)
+        drawn = per_trial.simulated(model.distribution_of(cells.design), cells.cell, model.responses, rng)
+        trials = trials.assign(**drawn, simulated=True).reset_index(drop=True)
+        trials.attrs = {"simulated": True}
+        return trials
+
+    def predict(self, model: Model, seed: Seed = 0) -> pd.DataFrame:
+        """A row per distinct trial and response. With a memory across trials, every trial is distinct."""
+        if model.evidence.sequential:
+            rows = self.trials(seed=seed)
+            rows = rows if "trial" in rows else rows.assign(trial=np.arange(1, len(rows) + 1))
+        else:
+            rows = self.rows.drop(columns="count", errors="ignore").drop_duplicates()
+        cells = Cells.of(model.evidence, rows, self.probes)
+        distribution = model.distribution_of(cells.design)
+        each = tables.predictions(distribution, {"probe": np.arange(cells.cell.max() + 1)}, model.responses)
+        outcomes = len(distribution.outcomes)
+        predicted = each.drop(columns="probe").iloc[(cells.cell[:, None] * outcomes + np.arange(outcomes)).ravel()]
+        shown = rows.drop(columns=predicted.columns, errors="ignore").iloc[np.arange(len(rows)).repeat(outcomes)]
+        return shown.reset_index(drop=True).join(predicted.reset_index(drop=True))
+
+
+def _lists(trials: pd.DataFrame, items: Any) -> pd.DataFrame:
+    """The trials, each with a list of different items and a probe; the same ones every time, as a design is."""
+    if trials["set_size"].max() >= len(items):
+        raise ValueError(f"[design] set_sizes must be below the number of items, {len(items)}, to leave a new probe.")
+    rng = np.random.default_rng(0)
+    # One item more than the list needs. It comes last, at lag 0, and so is the new probe.
+    drawn = [[items[at] for at in rng.choice(len(items), size + 1, replace=False)] for size in trials["set_size"]]
+    return trials.assign(
+        study_list=[tuple(shown[:-1]) for shown in drawn],
+        probe=[shown[-1 - lag] for shown, lag in zip(drawn, trials["lag"], strict=True)],
+    )

@@ -1,0 +1,72 @@
+"""What a model file may hold."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ebrw.parameters import unknown_name
+
+_NAMES, _NUMBER = (str, list, dict), (int, float)
+_WORDS = {
+    str: "text in quotes",
+    list: "a list",
+    dict: "a table",
+    int: "a whole number",
+    float: "a decimal",
+    bool: "true or false",
+}
+# A section's keys with their types. The keys of [parameters] are those that the model declares.
+KEYS: dict[str, Any] = {
+    "model": (str,),
+    "name": (str,),
+    "stimuli": {
+        "file": (str,),
+        "dimensions": (list,),
+        "category": (str,),
+        "feedback": (list, dict),
+        "studied": (str,),
+        "similarity": (str,),
+    },
+    "parameters": (dict,),
+    "fit": {
+        "objective": (str,),
+        "fixed": _NAMES,
+        "free": _NAMES,
+        "vary": (dict,),
+        "equal": (str, list),
+        "by": (str, list),
+        "groups": (str, list),
+        "rt_weight": _NUMBER,
+        "fractional": (bool,),
+        "effort": _NUMBER,
+    },
+    "data": {"columns": (dict,), "where": (dict,), "responses": (dict,), "rt_unit": (str,)},
+    "design": {"file": (str,), "set_sizes": (list,), "blocks": (int,), "repeats": (int,)},
+}
+_HOLD_NAMES = ("dimensions", "feedback", "vary", "equal", "by", "columns")
+
+
+def check_keys(table: Mapping[str, Any], known: Mapping[str, Any] = KEYS, section: str = "") -> None:
+    """Refuse a key that is mistyped, misplaced or of the wrong type."""
+    for key, value in table.items():
+        if key not in known:
+            raise unknown_key(key, section, known)
+        name, is_section = f"[{section}] {key}" if section else key, isinstance(known[key], dict)
+        types = (dict,) if is_section else known[key]
+        if type(value) not in types:
+            raise ValueError(f"{name} must be {' or '.join(_WORDS[kind] for kind in types)}, not {value!r}.")
+        if is_section:
+            check_keys(value, known[key], key)
+        elif key in _HOLD_NAMES or (key in ("fixed", "free") and isinstance(value, list)):
+            for item in value.values() if isinstance(value, dict) else value:
+                if not isinstance(item, str):
+                    raise ValueError(f"{name} must hold names in quotes, not {item!r}.")
+
+
+def unknown_key(key: str, section: str, known: Any) -> ValueError:
+    """The error for a key that this section lacks, saying where it belongs if another section has it."""
+    homes = [f"under [{name}]" for name, keys in KEYS.items() if isinstance(keys, dict) and key in keys]
+    if key in KEYS:
+        homes.append("at the top, above every [section]")
+    if homes:
+        return ValueError(f"{key!r} belongs {' or '.join(homes)}.")
+    return unknown_name(f"[{section}] key" if section else "key", key, known)

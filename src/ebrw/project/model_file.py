@@ -1,0 +1,112 @@
+"""Reading a model file. It is data: it names public models and files, and runs no code."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ebrw.data.sources import Paths
+from ebrw.data.tables import file_text
+from ebrw.data.trials import read_trials
+from ebrw.fitting.plan import Plan
+from ebrw.labels import listing
+from ebrw.models.model import Model
+from ebrw.project.building import build_model
+from ebrw.project.design import Design
+from ebrw.project.keys import check_keys
+from ebrw.project.stimuli import Stimuli
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Put the file's name on an error. A value of the wrong shape can reach a model as a TypeError."""
+    try:
+        yield
+    except TypeError as error:
+        raise ValueError(f"{path}: a value has the wrong form ({error}).") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read ({error.strerror or error}).") from error
+
+
+def _named_file(path: Path, content: dict[str, Any], section: str, key: str = "file") -> Path | None:
+    name = content.get(section, {}).get(key)
+    return None if name is None else path.parent / Path(name).expanduser()
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    """`model` has the file's values, and `probes` the stimuli if trials name them. `content` is the parsed TOML."""
+
+    path: Path
+    content: dict[str, Any]
+    model: Model
+    probes: pd.DataFrame | None
+    #: Keywords for `ebrw.fit`, apart from the name.
+    fit_options: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.content.get("name", self.model.name)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The model file and the files that it names, which no output may replace."""
+        keys = ("stimuli", "file"), ("stimuli", "similarity"), ("design", "file")
+        return [self.path, *filter(None, (_named_file(self.path, self.content, *key) for key in keys))]
+
+    @cached_property
+    def design(self) -> Design:
+        """The trials to predict or simulate."""
+        with _blaming(self.path):
+            file = _named_file(self.path, self.content, "design")
+            return Design.of(self.content.get("design", {}), file, self.model, self.probes)
+
+    def read_trials(self, paths: Paths) -> pd.DataFrame:
+        """The trials in these files, under the [data] section's mapping and filter."""
+        trials = read_trials(paths, **self.content.get("data", {}))
+        # Least squares alone can do with mean RTs and no responses.
+        needs = {"probe": self.probes is not None, "response": self.fit_options.get("objective") != "least_squares"}
+        for name in (name for name, needed in needs.items() if needed and name not in trials):
+            raise ValueError(
+                f"{trials.index[0][0]}: no column {name!r}. The columns are {listing(trials.columns)}. "
+                f'Say which it is in {self.path}, under [data]: columns = {{ {name} = "..." }}.'
+            )
+        return trials
+
+
+def _fit_options(section: dict[str, Any], model: Model) -> dict[str, Any]:
+    options = dict(section)
+    for key in "fixed", "free":
+        if isinstance(names := options.get(key), dict):  # TOML has no None: true is "with its usual value or range"
+            options[key] = {name: None if v is True else v for name, v in names.items() if v is not False}
+    Plan.of(model, **{key: value for key, value in options.items() if key != "by"}).with_fixed(model)
+    return options
+
+
+def read_model_file(path: str | PathLike[str]) -> ModelFile:
+    """Read and check a model file, with the stimuli that it names. Its paths are relative to it."""
+    path = Path(path)
+    with _blaming(path):
+        content = tomllib.loads(file_text(path))
+        check_keys(content)
+        if "model" not in content:
+            raise ValueError('the first line must name the model, as in: model = "EBRW".')
+        section, parameters, stimuli = content.get("stimuli", {}), dict(content.get("parameters", {})), None
+        if matrix := _named_file(path, content, "stimuli", "similarity"):
+            if "similarity" in parameters:
+                raise ValueError("[parameters] similarity is already given by [stimuli].")
+            parameters["similarity"] = Stimuli.read(matrix, {}).matrix()
+        if file := _named_file(path, content, "stimuli"):
+            stimuli = Stimuli.read(file, section)
+        elif section:
+            raise ValueError('[stimuli] needs a file, as in: file = "stimuli.csv".')
+        model, probes = build_model(content["model"], stimuli, parameters)
+        return ModelFile(path, content, model, probes, _fit_options(content.get("fit", {}), model))
