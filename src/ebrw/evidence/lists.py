@@ -100,6 +100,12 @@ class StudyLists(Space, Forgetting):
         # Only ratios of rates matter, so of free strengths by lag the fit fixes the first.
         return super().free() | ({"strength"} if np.ndim(self.strength) else {"decay", "asymptote"})
 
+    def uninformed(self, designs: list[Design]) -> set[str]:
+        sizes = np.unique(np.concatenate([(design["items"] >= 0).sum(axis=1) for design in designs]))
+        needs = {"criterion_slope": len(sizes) > 1, "decay": sizes[-1] > 1, "asymptote": sizes[-1] > 2}
+        needs["primacy"] = len(sizes) > 1 or (sizes[-1] > 3 and not np.ndim(self.strength))
+        return {name for name, met in needs.items() if not met}
+
     def prepare(self, probes: Any) -> Design:
         if not is_table(probes):
             pairs: list[Any] = list(probes) if np.iterable(probes) else [None]

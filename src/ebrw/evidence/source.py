@@ -93,6 +93,10 @@ class Evidence(Piece):
         """The parameters that a fit estimates unless told otherwise."""
         return {name for name, declared in self.declared().items() if declared.free} - self.unused()
 
+    def uninformed(self, designs: list[Design]) -> set[str]:
+        """The parameters that these probes cannot tell from others, which a fit leaves alone by default."""
+        return set()
+
     def element_names(self, name: str) -> tuple[Any, ...] | None:
         """What the elements of a parameter with several are called; None to number them from 1."""
         return None

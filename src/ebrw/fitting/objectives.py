@@ -63,8 +63,8 @@ class Objective:
         """[set, term], such that the Gram matrix of its derivatives is the information in the sample."""
         raise NotImplementedError
 
-    def nearby_losses(self, rates: Array, varied: Values) -> Array:
-        """The losses of sets that are all very close to the first; right to first order is enough."""
+    def nearby_losses(self, rates: Array, varied: Values, size: int) -> Array:
+        """The losses of runs of `size` sets that are very close to their first; right to first order is enough."""
         return self.loss(self.predict(rates, varied))
 
     def exact_loss(self, distribution: Distribution) -> float:
@@ -121,13 +121,17 @@ class Multinomial(Objective):
                 by_setting[name][at] = (losses(rates, settings | moved) - base).sum() / step
         return float(base.sum()), by_rates, by_setting
 
-    def nearby_losses(self, rates: Array, varied: Values) -> Array:
-        moving = [name for name, values in varied.items() if (values != values[0]).any()]
-        loss, by_rates, by_setting = self.gradient(rates[0], settings_at(varied, 0), moving)
-        losses = np.log(rates / rates[0]).reshape(len(rates), -1) @ by_rates.ravel()
-        for name in moving:
-            losses += (varied[name] - varied[name][0]) @ by_setting[name]
-        return losses + loss
+    def nearby_losses(self, rates: Array, varied: Values, size: int) -> Array:
+        runs = rates.reshape(-1, size, *rates.shape[1:])
+        moves = {name: values.reshape(len(runs), size, -1) - values[::size, None] for name, values in varied.items()}
+        moving = [name for name, move in moves.items() if move.any()]
+        losses, changes = np.empty((len(runs), size)), np.log(runs / runs[:, :1]).reshape(len(runs), size, -1)
+        for at, run in enumerate(runs):
+            loss, by_rates, by_setting = self.gradient(run[0], settings_at(varied, at * size), moving)
+            losses[at] = (
+                changes[at] @ by_rates.ravel() + sum(moves[name][at] @ by_setting[name] for name in moving) + loss
+            )
+        return losses.ravel()
 
 
 class Choices(Multinomial):

@@ -11,6 +11,7 @@ from ebrw.decision.counters import Counters
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.thresholds import VaryingThreshold
 from ebrw.decision.timed import Timed
+from ebrw.evidence.source import Design
 from ebrw.fitting.coordinates import LEAST_RACE_SHARE, Slot, plain_range
 from ebrw.models.model import Model
 from ebrw.parameters import POSITIVE, Parameter, unknown_name
@@ -171,11 +172,13 @@ class Plan:
         default = declared.default if isinstance(declared.default, int | float) else 0.0
         return plain_range(low, high, declared.log, default)
 
-    def slots(self, model: Model, rt: Array | None, levels: Mapping[str, list[Any]]) -> tuple[Slot, ...]:
+    def slots(
+        self, model: Model, designs: list[Design], rt: Array | None, levels: Mapping[str, list[Any]]
+    ) -> tuple[Slot, ...]:
         """The search's coordinates, given the RTs (if used) and the levels of each column that something varies by."""
         slots, start, known = [], 0, model.declared()
-        names = self.free_names(model, rt is not None)
-        for name in names:
+        silent = model.evidence.uninformed(designs) - {*self.free, *self.vary}
+        for name in (name for name in self.free_names(model, rt is not None) if name not in silent):
             elements, coordinates = (
                 self._elements(model, known[name], rt is not None),
                 self._coordinates(model, known[name], rt),

@@ -64,7 +64,9 @@ class Problem:
             column: list(dict.fromkeys(part.levels[column] for part in self.parts))
             for column in self.plan.vary.values()
         }
-        return self.plan.slots(self.model, np.concatenate(times) if times else None, levels)
+        return self.plan.slots(
+            self.model, [part.design for part in self.parts], np.concatenate(times) if times else None, levels
+        )
 
     def _per_coordinate(self, values: list[Any]) -> Array:
         return np.repeat(np.reshape(values, (-1, 2)), np.array([slot.size for slot in self.slots], int), axis=0).T
@@ -121,6 +123,11 @@ class Problem:
     @cached_property
     def observations(self) -> float:
         return sum(objective.observations for objective in self.objectives)
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly how many numbers one parameter set's rates take to work out, to keep batches small."""
+        return sum(rows.size for part in self.parts for rows in part.design.values())
 
     @cached_property
     def relaxes(self) -> bool:
@@ -215,26 +222,37 @@ class Problem:
         predicted, valid = self.predict(points)
         return self._penalised(points, sum(o.loss(p) for o, p in zip(self.objectives, predicted, strict=True)), valid)
 
-    def stencil(self, point: Array, moving: Array, step: float = STEP) -> tuple[Array, Array]:
-        """The point, then the point with each coordinate in `moving` stepped in turn; and those steps."""
-        steps = np.where(point[moving] + step > self.bounds[1, moving], -step, step)
-        points = np.repeat(point[None], len(moving) + 1, axis=0)
-        points[np.arange(1, len(points)), moving] += steps
-        return points, steps
+    def stencil(self, points: Array, moving: Array, step: float = STEP) -> tuple[Array, Array]:
+        """Each point followed by itself with each coordinate in `moving` stepped in turn; and those steps."""
+        steps = np.where(points[..., moving] + step > self.bounds[1, moving], -step, step)
+        stencil = np.repeat(points[..., None, :], len(moving) + 1, axis=-2)
+        stencil[..., np.arange(1, len(moving) + 1), moving] += steps
+        return stencil.reshape(-1, points.shape[-1]), steps
 
-    def gradient(self, point: Array, moving: Array) -> tuple[float, Array]:
-        """The loss and its derivatives by the coordinates in `moving`.
+    def gradients(self, points: Array, moving: Array) -> tuple[Array, Array]:
+        """The loss at each point, and its derivatives by the coordinates in `moving`.
 
         Only the cheap map from coordinates to rates and settings is differenced, in one batch. An objective
         that knows its own derivatives uses them.
         """
-        points, steps = self.stencil(point, moving)
-        _, batches, valid = self.decode(points)
-        if not valid.all():
-            return INVALID, np.zeros(len(moving))
-        losses = sum(objective.nearby_losses(*batch) for objective, batch in zip(self.objectives, batches, strict=True))
-        losses = self._penalised(points, losses, valid)
-        return float(losses[0]), (losses[1:] - losses[0]) / steps
+        size = len(moving) + 1
+        if len(points) > 1 and len(points) * size * self.size > 2**21:
+            halves = (self.gradients(half, moving) for half in np.array_split(points, 2))
+            losses, slopes = map(np.concatenate, zip(*halves, strict=True))
+            return losses, slopes
+        stencil, steps = self.stencil(points, moving)
+        _, batches, valid = self.decode(stencil)
+        losses = sum(
+            objective.nearby_losses(*batch, size) for objective, batch in zip(self.objectives, batches, strict=True)
+        )
+        losses = self._penalised(stencil, losses, valid).reshape(-1, size)
+        if losses.max() >= INVALID:
+            losses[losses.max(axis=1) >= INVALID] = INVALID
+        return losses[:, 0], (losses[:, 1:] - losses[:, :1]) / steps
+
+    def gradient(self, point: Array, moving: Array) -> tuple[float, Array]:
+        losses, slopes = self.gradients(point[None], moving)
+        return float(losses[0]), slopes[0]
 
     def fitted(self, point: Array) -> list[dict[str, Any]]:
         """The fitted parameters of each part, with those that differ by response in index order."""

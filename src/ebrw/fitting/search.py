@@ -2,16 +2,18 @@
 
 import itertools
 import math
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
 
-import nlopt
 import numpy as np
 
+from ebrw.fitting.descent import Point, descend
 from ebrw.fitting.problem import INVALID, Problem
 
 Array = np.ndarray
-Point = tuple[float, Array]  # a loss, and where
+_loss = itemgetter(0)
 LADDER = (1, 2, 3, 4, 6, 8, 11, 16, 23, 33, 48, 70, 100, 150, 250, 450, 1000)
 _ROUGH, _FINE = 1e-3, 1e-7  # changes in log likelihood at which a local search stops
 _SAME = 0.02
@@ -25,39 +27,12 @@ class Search:
     rng: np.random.Generator
     tried: dict[tuple[int, ...], Point] = field(default_factory=dict)
 
-    def descend(self, start: Array, moving: Array, tolerance: float = _ROUGH) -> Point:
-        """A local search over the coordinates marked in `moving`."""
-        problem, point, index = self.problem, start.copy(), np.flatnonzero(moving)
-        best, scale = (math.inf, start), problem.scale
-
-        def objective(x: Array, gradient: Array) -> float:
-            nonlocal best
-            point[index] = x
-            if gradient.size:
-                loss, slope = problem.gradient(point, index)
-                gradient[:] = slope / scale
-            else:
-                loss = float(problem.losses(point[None])[0])
-            if loss < best[0]:
-                best = loss, point.copy()
-            return min(loss, 2 * abs(best[0]) + 100 * scale) / scale  # so that a line search backs off gently
-
-        if not len(index):
-            return float(problem.losses(point[None])[0]), point
-        noisy = problem.is_simulated(start)
-        optimiser = nlopt.opt(nlopt.LN_SBPLX if noisy else nlopt.LD_SLSQP, len(index))
-        optimiser.set_lower_bounds(problem.bounds[0, index])
-        optimiser.set_upper_bounds(problem.bounds[1, index])
-        optimiser.set_min_objective(objective)
-        optimiser.set_maxeval(25 * len(index) if noisy else 100 + 25 * len(index))
-        if problem.plan.objective == "least_squares":
-            optimiser.set_ftol_rel(tolerance / problem.observations)
-            optimiser.set_ftol_abs(tolerance * 1e-6 / scale)
-        else:
-            optimiser.set_ftol_abs(tolerance / scale)
-        # However the optimiser stops, the best point that it saw stands. Convergence is judged afterwards.
-        with suppress(nlopt.RoundoffLimited, nlopt.runtime_error):
-            optimiser.optimize(np.clip(start[index], *problem.bounds[:, index]))
+    def _polish(self, start: Array, moving: Array) -> Point:
+        best = descend(self.problem, start[None], moving, _FINE)[0]
+        if best[0] >= INVALID:
+            raise ValueError(
+                f"No values in the search ranges give every probe a rate. {self.problem.model.evidence.silence}"
+            )
         return best
 
     def _draw(self, count: int, threshold: float | None = None) -> Array:
@@ -72,7 +47,7 @@ class Search:
 
     def _screened(self, keep: int, among: int, threshold: float | None = None) -> Array:
         points = self._draw(among, threshold)
-        size = max(2**20 // sum(len(part.sample.cell) + part.cells for part in self.problem.parts), 1)
+        size = max(2**20 // (self.problem.size + sum(len(part.sample.cell) for part in self.problem.parts)), 1)
         losses = np.concatenate([self.problem.losses(points[at : at + size]) for at in range(0, among, size)])
         return points[np.argsort(losses, kind="stable")[:keep]]
 
@@ -88,42 +63,47 @@ class Search:
             starts = np.vstack([self._screened(1, 32 if cheap else 10, rung) for rung in rungs])
         else:
             starts = self._screened(count, count * (8 if cheap else 10))
-        found = [self.descend(start, moving) for start in starts]
-        best = min(found, key=lambda point: point[0])
-        if sum(not self._better(best, point) for point in found) < 0.7 * count:
-            for _ in range(count):
-                redrawn, fresh = best[1].copy(), self._draw(1)[0]
-                for slot in problem.slots:
-                    if self.rng.random() < max(0.3, 1 / len(problem.slots)):
-                        redrawn[slot.columns] = fresh[slot.columns]
-                found.append(self.descend(redrawn, moving))
-                best = min(best, found[-1], key=lambda point: point[0])
-        return sorted(found, key=lambda point: point[0])
+        found = sorted(descend(problem, starts, moving, _ROUGH), key=_loss)
+        for _ in range(3):
+            best = found[0]
+            if sum(not self._better(best, point) for point in found) >= 0.7 * count:
+                break
+            redrawn, chance = self._draw(count), max(0.3, 1 / len(problem.slots))
+            for slot in problem.slots:
+                redrawn[self.rng.random(count) > chance, slot.columns] = best[1][slot.columns]
+            found = sorted(
+                found + descend(problem, redrawn[(redrawn != best[1]).any(axis=1)], moving, _ROUGH), key=_loss
+            )
+            if not self._better(found[0], best):
+                break
+        return found
 
     def whole(self, point: Array) -> tuple[int, ...]:
         return tuple(np.exp(point[self.problem.thresholds]).round().astype(int).tolist())
 
-    def _at(self, thresholds: tuple[int, ...], start: Array, again: bool = False) -> Point:
-        """The optimum with these thresholds, if they are in range."""
-        chosen = self.problem.thresholds
+    def _try(self, candidates: Iterable[tuple[Any, Array]], again: bool = False) -> None:
+        """Search from each (thresholds, start) whose thresholds are in range and, unless `again`, new."""
+        chosen, starts = self.problem.thresholds, []
         low, high = np.exp(self.problem.bounds[:, chosen])
-        if (thresholds < low - 1e-6).any() or (thresholds > high + 1e-6).any():
-            return math.inf, start
-        if again or thresholds not in self.tried:
-            point = start.copy()
-            point[chosen] = np.log(thresholds)
-            found = self.descend(point, ~chosen)
-            self.tried[thresholds] = min(found, self.tried.get(thresholds, found), key=lambda point: point[0])
-        return self.tried[thresholds]
+        for thresholds, start in candidates:
+            if (
+                (thresholds > low - 1e-6).all()
+                and (thresholds < high + 1e-6).all()
+                and (again or tuple(thresholds) not in self.tried)
+            ):
+                starts.append(start.copy())
+                starts[-1][chosen] = np.log(thresholds)
+        for found in descend(self.problem, np.array(starts), ~chosen, _ROUGH) if starts else ():
+            key = self.whole(found[1])
+            self.tried[key] = min(found, self.tried.get(key, found), key=_loss)
 
     @property
     def _best(self) -> Point:
-        return min(self.tried.values(), key=lambda point: point[0])
+        return min(self.tried.values(), key=_loss)
 
     def _round(self, point: Array) -> None:
-        real = np.exp(point[self.problem.thresholds])
-        for thresholds in itertools.product(*({math.floor(x + 1e-9), math.ceil(x - 1e-9)} for x in real)):
-            self._at(thresholds, point)
+        sides = ({math.floor(x + 1e-9), math.ceil(x - 1e-9)} for x in np.exp(point[self.problem.thresholds]))
+        self._try((thresholds, point) for thresholds in itertools.product(*sides))
 
     def _climb_ladder(self) -> None:
         """For objectives that know only whole thresholds: equal ones of growing size, until they clearly get worse."""
@@ -133,9 +113,8 @@ class Search:
         for rung in rungs:
             thresholds, before = (rung,) * problem.thresholds.sum(), self._best if self.tried else None
             starts = list(self._screened(math.ceil(problem.plan.effort * (2 if rung < 5 else 1)), 12, rung))
-            for start in starts + ([] if before is None else [before[1]]):
-                found = self._at(thresholds, start, again=True)
-            worse = worse + 1 if before is not None and not self._better(found, before) else 0
+            self._try(((thresholds, start) for start in starts + ([] if before is None else [before[1]])), again=True)
+            worse = worse + 1 if before is not None and not self._better(self._best, before) else 0
             if worse == 2:
                 break
 
@@ -146,10 +125,8 @@ class Search:
         step = max(int(stride * max(self.whole(self._best[1]))), 1)
         while step:
             best = self._best
-            for move in (*moves, *-moves):
-                if self._better(self._at(tuple((self.whole(best[1]) + step * move).tolist()), best[1]), best):
-                    break
-            else:
+            self._try((self.whole(best[1]) + step * move, best[1]) for move in (*moves, *-moves))
+            if not self._better(self._best, best):
                 step //= 2
 
     def run(self, near: Array | None = None) -> Point:
@@ -157,31 +134,25 @@ class Search:
         problem = self.problem
         everything, relaxed = np.ones(len(problem.thresholds), bool), problem.relaxes or not problem.thresholds.any()
         if not len(everything):
-            return self.descend(np.empty(0), everything)
+            return self._polish(np.empty(0), everything)
         if relaxed:
-            found = self._from_many_starts(everything) if near is None else [self.descend(near, everything)]
-            best = self._check(self.descend(found[0][1], everything, _FINE))
+            found = (
+                self._from_many_starts(everything) if near is None else descend(problem, near[None], everything, _ROUGH)
+            )
+            best = self._polish(found[0][1], everything)
             if not problem.thresholds.any() or problem.plan.fractional:
                 return best
             self._round(best[1])
             for other in found[1:]:  # rounding can cost more than the lead over another optimum
-                if self._better(other, self._best):
+                if self.tried and self._better(other, self._best):
                     self._round(other[1])
         elif near is None:
             self._climb_ladder()
         else:
-            self._at(self.whole(near), near)
+            self._try([(self.whole(near), near)])
         if not self.tried:
             raise ValueError("The range of threshold holds no whole number.")
         self._refine_thresholds(0 if relaxed else 0.2)
-        best = self.tried[self.whole(self._best[1])] = self._check(
-            self.descend(self._best[1], ~problem.thresholds, _FINE)
-        )
-        return best
-
-    def _check(self, best: Point) -> Point:
-        if best[0] >= INVALID:
-            raise ValueError(
-                f"No values in the search ranges give every probe a rate. {self.problem.model.evidence.silence}"
-            )
+        best = self._polish(self._best[1], ~problem.thresholds)
+        self.tried[self.whole(best[1])] = best
         return best

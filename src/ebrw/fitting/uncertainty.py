@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from ebrw.fitting.coordinates import Slot
+from ebrw.fitting.descent import Point
 from ebrw.fitting.problem import Problem
-from ebrw.fitting.search import Point, Search
+from ebrw.fitting.search import Search
 
 Array = np.ndarray
 Z = 1.959964
