@@ -154,3 +154,13 @@ def test_it_survives_pickling_and_saving():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("threshold", "rule_cv"), [(1, 0.3), (2, 1), (3, 0.01)])
+def test_a_uniform_residual_averages_the_cdf(threshold, rule_cv):
+    model = MODEL.replace(threshold=threshold, rule_cv=rule_cv, time_scale=0.15, residual=0.3)
+    plain, half = model.distribution(POINTS[1]), 0.1 * math.sqrt(3)
+    blurred = model.replace(residual_sd=0.1, residual_shape="uniform").distribution(POINTS[1])
+    rt = np.array([[0.4], [0.55], [0.7], [0.8]])
+    expected = (plain.cdf(rt + half, 1) - plain.cdf(rt - half, 1)) / (2 * half)
+    assert blurred.pdf(rt, 1) == pytest.approx(expected, rel=1e-5)

@@ -136,3 +136,15 @@ def test_it_survives_pickling_and_saving(architecture):
 def test_bad_input_is_explained(criteria, settings, message):
     with pytest.raises(ValueError, match=message):
         ebrw.LogicalRules(criteria, **settings)
+
+
+@each_architecture
+def test_a_uniform_residual_averages_the_cdf_even_when_steps_are_nearly_constant(architecture):
+    model = ebrw.LogicalRules([0, 0], architecture=architecture, step_time=50, time_scale=1e-3, residual=0.3)
+    plain, half = model.distribution([0.3, 0.8]), 0.05 * math.sqrt(3)
+    blurred = model.replace(residual_sd=0.05, residual_shape="uniform").distribution([0.3, 0.8])
+    rt = np.array([[0.6], [0.83], [1.2]])
+    for response in 0, 1:
+        expected = (plain.cdf(rt + half, response) - plain.cdf(rt - half, response)) / (2 * half)
+        assert blurred.pdf(rt, response) == pytest.approx(expected, rel=1e-5)
+        assert blurred.cdf(1e50, response) == pytest.approx(plain.probability(response))

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from ebrw.decision.composite import Composite
+from ebrw.decision.convolution import Comb
 from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler, part_key
 from ebrw.decision.walk import RandomWalk
@@ -65,6 +66,21 @@ class Conjunction(Composite):
         if self.serial:
             return np.array([yes + others * yes, no + self.exhaustive * others * min(yes, no)])
         return np.array([yes, no])
+
+    @property
+    def _comb(self) -> Comb:
+        return self._walks[0]._comb
+
+    def _log_response(self, kind: int, time: Array, cell: Array, response: int) -> Array:
+        """As `_log_decision`, for trials that share a response."""
+        raise NotImplementedError
+
+    def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
+        logs = np.empty(len(time))
+        for given in np.unique(response):
+            chosen = response == given
+            logs[chosen] = self._log_response(kind, time[chosen], cell[chosen], given)
+        return logs
 
     @property
     def _forward(self) -> float:

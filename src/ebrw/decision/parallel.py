@@ -49,13 +49,6 @@ class ParallelExhaustive(Conjunction):
                 parts.append(np.sum(picked[0], axis=0) if kind == CDF else _log_product(*picked))
         return np.logaddexp.reduce(parts)
 
-    def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
-        logs = np.empty(len(time))
-        for given in np.unique(response):
-            chosen = response == given
-            logs[chosen] = self._log_response(kind, time[chosen], cell[chosen], given)
-        return logs
-
     @cached_property
     def _moments(self) -> tuple[Array, Array]:
         start = np.broadcast_to(self._onset[:, None], self._log_probability.shape)

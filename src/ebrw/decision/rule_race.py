@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw.decision.composite import Composite
+from ebrw.decision.convolution import Comb
 from ebrw.decision.counters import Counters
 from ebrw.decision.distribution import LOG_ZERO, check_total
 from ebrw.decision.draws import Racers, Sampler
@@ -23,6 +24,13 @@ _MOST_PEAKS = 256
 _POINTS_AT_ONCE = 2**14
 
 
+class _LateComb(Comb):
+    """Memory joins the race only after its first steps, with a jump or a corner that quadrature must cut at."""
+
+    def teeth(self, cell: Array, longest: Array) -> Array:
+        return np.maximum(super().teeth(cell, longest), 2 * (self.step_time > 0))
+
+
 class RuleRace(Composite):
     """Counters race a rule that works through `count` items, and whichever finishes first gives the response.
 
@@ -37,7 +45,7 @@ class RuleRace(Composite):
         0.3,
         "v",
         "SD of the rule's time for one item, as a share of its mean",
-        Domain(1e-3, 1, (True, True)),
+        Domain(0.01, 1, (True, True)),
         search=(0.03, 1),
         log=True,
         free=True,
@@ -172,6 +180,11 @@ class RuleRace(Composite):
     @property
     def _onset(self) -> Array:
         return np.where(self._rule[2].any(axis=1), 0.0, self._memory._onset)
+
+    @property
+    def _comb(self) -> Comb:
+        comb = self._memory._comb
+        return _LateComb(comb.step_time, comb.race_time) if self._memory._thresholds[0].min() <= 2 else comb
 
     def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
         logs = np.empty(len(time))

@@ -27,6 +27,10 @@ class RunLaw(StepLaw):
 
     legs: tuple[tuple[StepLaw, int], ...]
 
+    @cached_property
+    def moments(self) -> Array:
+        return np.sum([law.moments[:, verdict, None] for law, verdict in self.legs], axis=0)
+
     def reach(self) -> float:
         return sum(law.reach() for law, _ in self.legs)
 
@@ -80,7 +84,7 @@ class SerialExhaustive(Conjunction):
         return self._mixed(True)[2]
 
     def _runs(self, response: int) -> list[tuple[float, RunLaw]]:
-        """A law per path and per choice of its thresholds, since the sum over a table needs a single peak."""
+        """A law per path and per choice of its thresholds, with its log weight: a table must have one peak."""
         self._walks[0]._need_whole_thresholds()
         runs, first, chances = [], self._walks[0]._laws[0], self._walks[0]._thresholds[1]
         for weight, path in self._paths(response):
@@ -91,14 +95,9 @@ class SerialExhaustive(Conjunction):
                 runs.append((math.log(weight) + np.log(chances[list(options)]).sum(), law))
         return runs
 
-    def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
-        logs = np.empty(len(time))
-        for given in np.unique(response):
-            chosen = response == given
-            trials = time[chosen], cell[chosen], np.zeros(chosen.sum(), np.int64)
-            parts = [log_weight + law.log_function(kind, *trials) for log_weight, law in self._runs(given)]
-            logs[chosen] = np.logaddexp.reduce(parts)
-        return logs
+    def _log_response(self, kind: int, time: Array, cell: Array, response: int) -> Array:
+        trials = time, cell, np.zeros(len(time), np.int64)
+        return np.logaddexp.reduce([weight + law.log_function(kind, *trials) for weight, law in self._runs(response)])
 
     @property
     def _shortcuts(self) -> "SerialExhaustive":

@@ -60,8 +60,13 @@ class RuleConditions(Evidence):
     def responses(self) -> tuple[Hashable, ...]:
         return self.labels
 
+    @property
+    def stored(self) -> Points:
+        """The space, in which a rule stores nothing."""
+        return Points(np.zeros((0, self._size)), None, self.dimensions)
+
     def prepare(self, probes: Any) -> Design:
-        return {"points": Points(np.zeros((0, self._size)), None, self.dimensions).like(probes)}
+        return {"points": self.stored.like(probes)}
 
     def _log_met(self, design: Design, values: Values) -> Array:
         """[set, probe, dimension, met or failed]."""
