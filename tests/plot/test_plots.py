@@ -94,6 +94,30 @@ def test_practice_by_trials_keeps_each_trial_with_its_own_prediction():
     assert compare(model, sequence, by="half").probability[:, 0] == pytest.approx(expected.to_numpy())
 
 
+def test_a_trial_without_a_response_only_feeds_the_memory():
+    model = ebrw.EBRW(STIMULI, LABELS, practice="trials", background=0.5, **TIMING)
+    sequence = PROBES.loc[list("aada")].assign(response=[None, LABELS[0], None, LABELS[2]])
+    comparison = compare(model, sequence)
+    assert comparison.probability[0, 0] == pytest.approx(model.distribution(sequence).probability(0)[[1, 3]].mean())
+    assert comparison.counts.tolist() == [[1, 1]]
+
+
+def test_counts_proportions_and_means_give_what_their_trials_give(trials):
+    cells = trials.groupby(["probe", "response"], as_index=False).agg(count=("rt", "size"), rt=("rt", "mean"))
+    shares = cells[cells["response"] == LABELS[0]].assign(proportion=lambda rows: rows["count"] / 500, n=500)
+    means = trials.groupby("probe", as_index=False)["rt"].mean()
+
+    def table(rows, *measure):
+        return compare(MODEL, rows, PROBES, by="category").means(*measure).to_numpy()
+
+    for rows in cells, shares[["probe", "response", "proportion", "n"]]:
+        assert table(rows, "probability", 1) == pytest.approx(table(trials, "probability", 1))
+    for rows in cells, means:
+        assert table(rows, "mean_rt", None)[:, :2] == pytest.approx(table(trials, "mean_rt", None)[:, :2])
+        with pytest.raises(ebrw.UnavailableError, match="a row per trial"):
+            plot.rt_histogram(MODEL, rows, PROBES)
+
+
 def test_histogram_areas_are_shares_of_all_trials_with_missed_deadlines(ax):
     model = MODEL.replace(deadline=0.55)
     trials = model.simulate(PROBES, 2000, seed=2)
@@ -137,6 +161,8 @@ def test_choice_only_models_get_probabilities_and_no_times(trials, ax):
     [
         (lambda t: plot.rt_histogram(MODEL), "Give trials"),
         (lambda t: plot.rt_histogram(MODEL, PROBES), "use probes="),
+        (lambda t: plot.rt_histogram(MODEL, t.assign(rt=t["rt"].mask(t.index == 3)), PROBES), "row 3 .* no RT"),
+        (lambda t: plot.rt_histogram(MODEL, t.assign(rt=t["rt"] * 1000), PROBES), "milliseconds"),
         (lambda t: plot.rt_histogram(MODEL, t[:0], PROBES), "no trials"),
         (lambda t: plot.rt_histogram(MODEL, t.drop(columns="rt"), PROBES), "no `rt` column"),
         (lambda t: plot.rt_histogram(MODEL, t, PROBES, by="blok"), "Did you mean 'block'"),

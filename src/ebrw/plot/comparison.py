@@ -30,10 +30,10 @@ def parts_of(source: Any, trials: Any, probes: Any, conditions: dict[str, Any]) 
 
 
 def keys_of(parts: list[Part], by: By) -> pd.DataFrame:
-    """The columns `by`, for the rows of all the parts in turn."""
+    """The columns `by`, for the observations of all the parts in turn."""
     names = [] if by is None else [by] if isinstance(by, str) else list(by)
     columns = {name: pd.concat([part.column(name) for part in parts], ignore_index=True) for name in names}
-    return pd.DataFrame(columns, pd.RangeIndex(sum(len(part.table) for part in parts)))
+    return pd.DataFrame(columns, pd.RangeIndex(sum(len(part.sample.row) for part in parts)))
 
 
 def stimulus_keys(parts: list[Part]) -> pd.DataFrame:
@@ -44,15 +44,25 @@ def stimulus_keys(parts: list[Part]) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class _Batch:
-    """Member i stands for `count[i]` rows, and its response r is booked to `slot[r, i]`."""
+    """Member i stands for `count[i]` trials, and its response r is booked to `slot[r, i]`."""
 
     distribution: Distribution
     count: Array
     slot: Array
 
+    @classmethod
+    def of(cls, part: Part, group: Array, answer: Array, outcome: Array, outcomes: int) -> _Batch:
+        """`outcome[response, answer]` is what a response counts as, in a row with that correct answer."""
+        members = pd.Series(part.sample.count).groupby([part.sample.cell, group, answer]).sum()
+        cell, group, answer = members.index.to_frame().to_numpy().T
+        distribution, place = part.distribution(cell)
+        count, slot = np.zeros(distribution.shape), np.zeros((len(outcome), *distribution.shape), np.int64)
+        count[place], slot[:, place] = members, group * outcomes + outcome[:, answer]
+        return cls(distribution, count, slot)
+
 
 class Comparison:
-    """Rows grouped by `keys`. Results are arrays [..., group, outcome].
+    """Observations grouped by `keys`. Results are arrays [..., group, outcome].
 
     The outcomes are the responses or, given the column of `correct` responses, "correct" and "error".
     A missed deadline is no outcome, but counts among its group's trials.
@@ -65,40 +75,43 @@ class Comparison:
         self.groups = keys.iloc[np.unique(group, return_index=True)[1]].reset_index(drop=True)
         responses = list(dict.fromkeys(label for part in parts for label in part.model.responses))
         self.outcomes: list[Hashable] = responses if correct is None else ["correct", "error"]
-        self.size = np.bincount(group)
+        weight = np.concatenate([part.sample.count for part in parts])
+        self.size = np.bincount(group, weight)
         self.shape = len(self.size), len(self.outcomes)
         self.simulated = any(is_simulated(part.trials) for part in parts)
         self.has_trials = parts[0].trials is not None
+        self.has_choices = all(part.sample.has_choices for part in parts)
+        self.has_times = all(
+            part.model.rule.timed and (part.trials is None or part.sample.rt is not None) for part in parts
+        )
+        self._summarised, self._counted = bool((weight != 1).any()), all(part.counted for part in parts)
         self._batches: list[_Batch] = []
-        slots, times = [np.empty(0, np.int64)], [np.empty(0)]
-        for part, rows in zip(
-            parts, np.split(group, np.cumsum([len(p.table) for p in parts[:-1]], dtype=int)), strict=True
-        ):
-            labels = part.model.responses
-            if correct is None:
-                answer, outcome = np.zeros_like(rows), np.array([[responses.index(label)] for label in labels])
-            else:
-                answer, outcome = (
-                    find_labels(part.column(correct), labels, "correct response"),
-                    1 - np.eye(len(labels), dtype=int),
-                )
-            members = pd.DataFrame({"cell": part.cell, "group": rows, "answer": answer}).value_counts(sort=False)
-            cell, member_group, member_answer = members.index.to_frame().to_numpy().T
-            distribution, order = part.distribution(cell)
-            slot = member_group * self.shape[1] + outcome[:, member_answer]
-            self._batches.append(_Batch(distribution, members.to_numpy()[order], slot[:, order]))
-            if self.has_trials:
-                response, rt = part.observed()
-                slots.append((rows * self.shape[1] + outcome[response, answer])[response >= 0])
-                times.append(rt[response >= 0])
-        self._slot, self.rt = np.concatenate(slots), np.concatenate(times)
-        self.timed = all(batch.distribution.timed for batch in self._batches)
+        slots, times = [], []
+        ends = np.cumsum([len(part.sample.row) for part in parts])
+        for part, own in zip(parts, np.split(group, ends[:-1]), strict=True):
+            labels, sample = part.model.responses, part.sample
+            answer, outcome = np.zeros_like(own), np.array([[responses.index(label)] for label in labels])
+            if correct is not None:
+                answer = find_labels(part.column(correct), labels, "correct response")
+                outcome = 1 - np.eye(len(labels), dtype=np.int64)
+            self._batches.append(_Batch.of(part, own, answer, outcome, self.shape[1]))
+            # RTs without responses are booked to any outcome, since only their sum over outcomes is then used.
+            seen = (sample.response >= 0) | (not sample.has_choices)
+            slots.append(np.where(seen, own * self.shape[1] + outcome[sample.response, answer], -1))
+            times.append(np.full(len(own), np.nan) if sample.rt is None else sample.rt)
+        slot = np.concatenate(slots)
+        self._slot, self._weight, self.rt = (values[slot >= 0] for values in (slot, weight, np.concatenate(times)))
 
-    def need_times(self) -> None:
-        if not self.timed:
+    def _need_times(self) -> None:
+        if not all(batch.distribution.timed for batch in self._batches):
             raise UnavailableError(NO_TIMES)
-        if np.isnan(self.rt).any():
+        if not self.has_times:
             raise UnavailableError("This plot shows response times, but the trials have no `rt` column.")
+
+    def need_distributions(self) -> None:
+        self._need_times()
+        if self._summarised or not self.has_choices:
+            raise UnavailableError("RT distributions need a row per trial with its response, not counts or means.")
 
     def _tally(self, slot: Array, weights: Array | None = None) -> Array:
         return np.bincount(slot, weights, self.shape[0] * self.shape[1]).reshape(self.shape)
@@ -148,12 +161,12 @@ class Comparison:
 
     @cached_property
     def counts(self) -> Array:
-        return self._tally(self._slot)
+        return self._tally(self._slot, self._weight)
 
     def observed_times(self) -> Iterator[tuple[int, int, Array]]:
         """Group, outcome and its sorted RTs, which may be none."""
         ordered = self.rt[np.lexsort((self.rt, self._slot))]
-        for slot, times in enumerate(np.split(ordered, np.cumsum(self.counts)[:-1])):
+        for slot, times in enumerate(np.split(ordered, np.cumsum(self._tally(self._slot))[:-1])):
             yield *divmod(slot, self.shape[1]), times
 
     def means(self, measure: str, outcome: int | None) -> pd.DataFrame:
@@ -166,16 +179,17 @@ class Comparison:
         def total(table: Array) -> pd.Series:
             return pd.Series(table[:, chosen].sum(axis=1), dtype=float)
 
+        if outcome is not None and not self.has_choices:
+            raise UnavailableError("The trials have no `response` column, so only their overall mean RT can be shown.")
         if measure == "probability":
-            predicted, observed = (
-                total(self.probability),
-                total(self.counts) / (self.size if self.has_trials else np.nan),
-            )
-            variance = observed * (1 - observed) / self.size
+            predicted = total(self.probability)
+            observed = total(self.counts) / (self.size if self.has_trials else np.nan)
+            variance = observed * (1 - observed) / (self.size if self._counted else np.nan)
         else:
-            self.need_times()
+            self._need_times()
             count, predicted = total(self.counts), total(self.time_share) / total(self.probability)
-            observed = total(self._tally(self._slot, self.rt)) / count
+            observed = total(self._tally(self._slot, self._weight * self.rt)) / count
             deviation = self.rt - observed.to_numpy()[self._slot // self.shape[1]]
-            variance = total(self._tally(self._slot, deviation**2)) / (count * (count - 1)).where(count > 1)
+            pairs = (count * (count - 1)).where((count > 1) & (not self._summarised))  # means hide their spread
+            variance = total(self._tally(self._slot, deviation**2)) / pairs
         return pd.DataFrame({"predicted": predicted, "observed": observed, "error": np.sqrt(variance)})

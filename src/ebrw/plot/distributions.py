@@ -28,7 +28,7 @@ _FEWEST_FOR_QUANTILES = 5
 def _over_time(parts: Any, by: By, correct: str | None) -> tuple[Comparison, float, float]:
     """The comparison, and the span of time that holds all but its extreme tails."""
     comparison = Comparison(parts, keys_of(parts, by), correct)
-    comparison.need_times()
+    comparison.need_distributions()
     check_named(comparison.shape[0])
     if len(comparison.rt) > 20:
         first, last = np.quantile(comparison.rt, [0.001, 0.99])
@@ -53,7 +53,7 @@ def _finish(ax: Axes, comparison: Comparison, first: float, last: float, label: 
         entries |= {name: _look(comparison, at, 0) for at, name in enumerate(group_names(comparison.groups))}
     legend(ax, entries)
     hidden = np.count_nonzero((comparison.rt < first) | (comparison.rt > last))
-    note = f"; {hidden:,} of {comparison.size.sum():,} trials lie outside" if hidden else ""
+    note = f"; {hidden:,} of {comparison.size.sum():,.0f} trials lie outside" if hidden else ""
     ax.set(xlim=(first, last), xlabel=f"RT (s){note}", ylabel=label)
 
 
@@ -133,7 +133,7 @@ def quantile_probability(
     shares = np.sort(Domain(0, 1).check("quantiles", quantiles).ravel())
     parts = parts_of(model, trials, probes, conditions)
     comparison = Comparison(parts, stimulus_keys(parts) if by is None else keys_of(parts, by), correct)
-    comparison.need_times()
+    comparison.need_distributions()
     predicted = comparison.quantiles(shares).reshape(len(shares), -1)
     observed = np.full((len(shares), *comparison.shape), np.nan)
     for group, outcome, rt in comparison.observed_times():

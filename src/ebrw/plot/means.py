@@ -28,7 +28,7 @@ _MEASURES = ("probability", "mean_rt")
 def _measure(comparison: Comparison, measure: str | None, response: Hashable) -> tuple[pd.DataFrame, str]:
     """The table of means, and what to call them."""
     if measure is None:
-        measure = _MEASURES[comparison.timed and not np.isnan(comparison.rt).any()]
+        measure = _MEASURES[comparison.has_times]
     if measure not in _MEASURES:
         raise unknown_name("measure", measure, _MEASURES)
     if response is None and measure == "mean_rt":
