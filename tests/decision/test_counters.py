@@ -75,8 +75,10 @@ def test_the_simulated_table_states_its_error_and_keeps_to_it(monkeypatch):
 
 
 def test_many_counters_fall_back_by_themselves():
+    rule = Counters(np.ones(20), threshold=2)
     with pytest.warns(MonteCarloWarning):
-        chances = Counters(np.ones(20), threshold=2).probability(range(20))
+        chances = rule.probability(range(20))
+    assert_allclose(rule.cdf(1e4, range(20)), chances, rtol=1e-10)  # past every gap in the simulated steps
     assert np.abs(chances - 0.05).max() < 4.5 * np.sqrt(0.05 * 0.95 / 500_000)
 
 

@@ -51,7 +51,8 @@ def test_results_are_numbers_in_order(seed):
     cdf = rule.cdf(rt, responses)
     assert (np.diff(cdf, axis=0) >= -1e-7 * cdf[1:]).all()
     assert_allclose(rule.cdf(1e40, responses), chances[: rule.response_count], rtol=1e-6, atol=1e-300)
-    assert (np.diff(rule.quantile(np.array([0, 0.01, 0.6, 1])[:, None], 0), axis=0) >= 0).all()
+    quantiles = rule.quantile(np.array([0, 0.01, 0.6, 1])[:, None], 0)
+    assert (np.diff(quantiles, axis=0) >= -2e-13 * quantiles[:-1]).all()  # each is found to 1e-13
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -35,7 +35,7 @@ REFUSALS = [
     ("Did you mean 'uniform'", lambda: RandomWalk(1, 1, residual_shape="unifrom")),
     ("contaminant", lambda: RandomWalk(1, 1, contaminant=1)),
     ("deadline", lambda: RandomWalk(1, 1, deadline=0)),
-    ("rt.*nan", lambda: WALK.logpdf([1, np.nan], 0)),
+    ("rt must be a time.*nan at flat position 1", lambda: WALK.logpdf([1, np.nan], 0)),
     ("response.*0 to 1", lambda: WALK.logpdf(1, 2)),
     ("response.*0 to 1", lambda: WALK.probability(-1)),
     ("do not fit a batch", lambda: WALK.cdf([1, 2, 3], 0)),

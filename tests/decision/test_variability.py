@@ -103,6 +103,15 @@ def test_a_missed_deadline_is_scored_by_survival(rates, kind):
         assert_allclose(rule.logpdf(0.4, 0), Counters(rates, **settings).logpdf(0.4, 0), rtol=1e-12)
 
 
+def test_moments_of_a_comb_that_a_deadline_cuts():
+    """The deadline falls between two teeth, so each number of steps is either made or missed."""
+    walk, mass = RandomWalk(*TWO, **COMB, deadline=1.31), mixed_mass(TWO, 6)[0, :51]
+    steps, step = np.arange(51), 0.02 + 2e-7
+    mean = np.average(steps, weights=mass)
+    variance = np.average((steps - mean) ** 2, weights=mass) * step**2 + mean * 2e-7**2
+    assert_allclose([walk.mean_rt(0), walk.var_rt(0)], [0.3 + mean * step, variance], rtol=1e-7)
+
+
 def test_a_deadline_that_nothing_meets():
     walk = RandomWalk(*TWO, **BASE, deadline=0.2)
     assert_allclose(walk.probability([0, 1, -1]), [0, 0, 1], rtol=1e-12)

@@ -97,7 +97,7 @@ def _cut(
     rough = height + blur.log_weight(np.clip(blur.mode, least, most))
     reached = np.full(len(cell), -np.inf)
     np.maximum.at(reached, whole, height + blur.log_weight(blur.low + np.maximum(width - (centre - start[whole]), 0)))
-    keep = (rough >= reached[whole] - 25) | (steps == teeth[whole]) | (begin == 0)
+    keep = (rough > reached[whole] - 25) | (steps == teeth[whole]) | (begin == 0)
     return whole[keep], (start[whole] + begin)[keep], least[keep], (end - begin)[keep]
 
 

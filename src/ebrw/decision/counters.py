@@ -17,6 +17,7 @@ from ebrw.decision.walk import WalkLaw
 
 Array = np.ndarray
 _SIMULATED_TRIALS = 500_000  # per stimulus, shared out when there are over 100
+_SLIVER = 1e-4
 _MOST_NODES = 20_000
 
 
@@ -73,7 +74,11 @@ class CounterLaw(StepLaw):
             outcome = (steps.astype(np.int64) - 1) * responses + response
             counts.append(np.bincount(outcome, minlength=int(steps.max()) * responses).reshape(-1, responses).T)
         longest = max(part.shape[1] for part in counts)
-        return np.stack([np.pad(part, ((0, 0), (0, longest - part.shape[1]))) for part in counts]) / n
+        table = np.stack([np.pad(part, ((0, 0), (0, longest - part.shape[1]))) for part in counts])
+        # Sums over steps stop where their terms vanish, so a gap before later trials gets a sliver of one.
+        later = np.cumsum(table[:, :, ::-1], axis=2)[:, :, ::-1] > 0
+        table = np.maximum(table, _SLIVER * (later & (np.arange(1, longest + 1) >= self.thresholds[:, None])))
+        return table / table.sum(axis=(1, 2), keepdims=True)
 
     @cached_property
     def _log_mass(self) -> Array:

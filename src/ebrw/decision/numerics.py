@@ -6,6 +6,19 @@ import numpy as np
 
 Array = np.ndarray
 LogFunction = Callable[[Array, Array, Array], Array]  # of time, cell and response
+_MOST_PANELS = 2**12
+
+
+def _weights(nodes: Array) -> Array:
+    """Those that integrate polynomials from 0 to 1."""
+    degree = np.arange(len(nodes))
+    integrals = np.divide(1, 1 - degree**2, out=np.zeros(len(nodes)), where=degree % 2 == 0)
+    return np.linalg.solve(np.cos(np.outer(degree, np.arccos(2 * nodes - 1))), integrals)
+
+
+# Clenshaw and Curtis's nodes include both ends, so a sudden rise in a CDF cannot hide outside them.
+_NODES = (1 - np.cos(np.linspace(0, np.pi, 25))) / 2
+_FINE, _COARSE = _weights(_NODES), _weights(_NODES[::2])
 
 
 def crossing(
@@ -33,17 +46,23 @@ def crossing(
 
 def moments_before(log_cdf: LogFunction, start: Array, scale: Array, end: float) -> tuple[Array, Array]:
     """The mean and variance [response, cell] of times between `start` and `end`, mostly within a few `scale`."""
-    from scipy.integrate import cubature
-
-    response, cell = np.indices(start.shape)
-    span = np.log1p((end - start) / scale)
-
-    def integrand(u: Array) -> Array:
-        waited = scale * np.expm1(u[:, :, None] * span)
-        at = (np.broadcast_to(part, waited.shape).flatten() for part in (start + waited, cell, response))
-        beyond = -np.expm1(log_cdf(*at)).reshape(waited.shape)
-        weighted = np.where(beyond > 1e-11, beyond, 0) * (waited / scale + 1) * span
-        return np.stack([weighted, 2 * weighted * waited / scale], axis=1)
-
-    first, second = cubature(integrand, [0.0], [1.0], rtol=1e-8, atol=1e-10, max_subdivisions=2000).estimate
+    room = np.maximum(end - start, 0).ravel()
+    scale = np.maximum(np.minimum(scale.ravel(), room), 1e-300)
+    sums, owner = np.zeros((len(room), 2)), np.flatnonzero(room)
+    # Panels in log(1 + time waited / scale) are halved until two rules agree, for every distribution at once.
+    low, width = np.zeros(len(owner)), np.log1p(room / scale)[owner]
+    while len(owner):
+        waited = np.expm1(low[:, None] + width[:, None] * _NODES)
+        response, cell = np.divmod(np.repeat(owner, len(_NODES)), start.shape[1])
+        time = np.minimum(start.ravel()[owner, None] + scale[owner, None] * waited, end)
+        beyond = -np.expm1(log_cdf(time.ravel(), cell, response)).reshape(waited.shape)
+        weighted = np.where(beyond > 1e-11, beyond, 0) * (waited + 1) * width[:, None]
+        integrands = np.stack([weighted, 2 * weighted * waited], axis=1)
+        fine, coarse = integrands @ _FINE, integrands[:, :, ::2] @ _COARSE
+        again = (np.abs(fine - coarse) > 1e-10 + 1e-8 * fine).any(axis=1) & (width > 1e-13)
+        again &= np.bincount(owner)[owner] < _MOST_PANELS
+        np.add.at(sums, owner[~again], fine[~again])
+        owner, width = np.tile(owner[again], 2), np.tile(width[again] / 2, 2)
+        low = np.concatenate([low[again], low[again] + width[: again.sum()]])
+    first, second, scale = (part.reshape(start.shape) for part in (*sums.T, scale))
     return start + first * scale, np.maximum(second - first**2, 0) * scale**2

@@ -16,13 +16,12 @@ from ebrw.decision.draws import Racers, Sampler, Summary
 from ebrw.decision.residual import Decision, Residual, Shortcuts, make_residual
 from ebrw.kernels import timing
 from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
-from ebrw.parameters import POSITIVE, PROPORTION, Domain, UnavailableError, parameter
+from ebrw.parameters import POSITIVE, PROPORTION, REAL, Domain, UnavailableError, parameter
 from ebrw.threads import check_count
 
 __all__ = ["AREA", "CDF", "DENSITY", "SURVIVAL", "Timed"]
 Array = np.ndarray
 _MOST_BINS = 10**6
-_ANY_TIME = Domain(closed=(True, True))
 
 
 class Timed(Distribution):
@@ -227,8 +226,10 @@ class Timed(Distribution):
 
     def _evaluate(self, kind: int, rt: ArrayLike, response: ArrayLike, conditional: bool) -> Any:
         times = np.asarray(rt)
-        if times.dtype.kind not in "fiu" or np.isnan(times.max(initial=0)):
-            times = _ANY_TIME.check("rt", rt)
+        if times.dtype.kind not in "fiu":
+            times = REAL.check("rt", rt)
+        if np.isnan(times.max(initial=0)):
+            raise ValueError(f"rt must be a time in seconds, but is nan at flat position {np.isnan(times).argmax()}")
         shape, *flat = self._flatten(response, times)
         return self._log_joint(kind, flat[0], flat[1], flat[2], conditional).reshape(shape)[()]
 
