@@ -7,10 +7,20 @@ from typing import Annotated
 import typer
 
 from ebrw import __version__
+from ebrw.cli.compare import compare
 from ebrw.cli.demo import demo
+from ebrw.cli.fit import fit
+from ebrw.cli.init import init
+from ebrw.cli.predict import predict
+from ebrw.cli.simulate import simulate
 from ebrw.cli.validate import validate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(init)
+app.command()(fit)
+app.command()(predict)
+app.command()(simulate)
+app.command()(compare)
 app.command()(demo)
 app.command()(validate)
 

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ebrw.data.cells import escape_formula
 from ebrw.data.sources import Paths, as_paths
@@ -53,6 +53,12 @@ def atomic(path: str | os.PathLike[str], inputs: Paths = ()) -> Iterator[Path]:
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], inputs: Paths = ()) -> None:
+    """Write a table as `dump_csv` does, whole or not at all."""
+    with atomic(path, inputs) as temporary:
+        dump_csv(frame, temporary)
+
+
+def dump_csv(frame: pd.DataFrame, target: Path | BinaryIO) -> None:
     """Write a table in which no text can run as a spreadsheet formula.
 
     Such text gets a leading apostrophe, which `read_table` takes off. A named index is written as
@@ -64,9 +70,8 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], inputs: Paths =
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind not in "biufmM":
             safe.isetitem(position, safe.iloc[:, position].astype(object).map(_cell, na_action="ignore"))
-    with atomic(path, inputs) as temporary:
-        # With CRLF the writer quotes a lone CR too, which would otherwise start a new row.
-        safe.to_csv(temporary, index=False, header=list(map(_cell, safe.columns)), lineterminator="\r\n")
+    # With CRLF the writer quotes a lone CR too, which would otherwise start a new row.
+    safe.to_csv(target, index=False, header=list(map(_cell, safe.columns)), lineterminator="\r\n")
 
 
 def _cell(value: Any) -> str:

@@ -12,10 +12,10 @@ from ebrw import designs
 from ebrw.blocks import Seed
 from ebrw.data.trials import read_trials
 from ebrw.evidence.lists import StudyLists
-from ebrw.labels import locate
+from ebrw.labels import column_key, locate
 from ebrw.models import per_trial, tables
 from ebrw.models.model import Model
-from ebrw.models.observed import Cells
+from ebrw.models.observed import Cells, optional_column
 from ebrw.threads import check_count
 
 MOST_TRIALS = 10**7
@@ -38,7 +38,10 @@ class Design:
     @classmethod
     def like(cls, trials: pd.DataFrame, probes: Any, repeats: int = 1) -> Self:
         """The design of these trials, in their order."""
-        return cls(trials.drop(columns=_OUTCOMES, errors="ignore"), probes, repeats)
+        rows = trials[[name for name in trials if column_key(name) not in _OUTCOMES]]
+        if (n := optional_column(trials, "n")) is not None and optional_column(trials, "proportion") is not None:
+            rows = rows.assign(count=n).drop_duplicates()  # each response's row repeats the number of trials
+        return cls(rows, probes, repeats)
 
     @classmethod
     def of(cls, section: Mapping[str, Any], file: Path | None, model: Model, probes: pd.DataFrame | None) -> Self:

@@ -14,7 +14,9 @@ import pandas as pd
 from ebrw.data.sources import Paths
 from ebrw.data.tables import file_text
 from ebrw.data.trials import read_trials
+from ebrw.fitting.fitter import fit
 from ebrw.fitting.plan import Plan
+from ebrw.fitting.result import Fit
 from ebrw.labels import listing
 from ebrw.models.model import Model
 from ebrw.project.building import build_model
@@ -80,6 +82,10 @@ class ModelFile:
                 f'Say which it is in {self.path}, under [data]: columns = {{ {name} = "..." }}.'
             )
         return trials
+
+    def fit(self, trials: pd.DataFrame, **changes: Any) -> Fit:
+        """Fit the model as the file says. `changes` are further keywords of `ebrw.fit`."""
+        return fit(self.model, trials, self.probes, name=self.name, **self.fit_options | changes)
 
 
 def _fit_options(section: dict[str, Any], model: Model) -> dict[str, Any]:

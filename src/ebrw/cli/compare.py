@@ -1,0 +1,45 @@
+"""`ebrw compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ebrw.cli.options import CHECKPOINT, Cluster, Seed, Workers, check_folder
+
+
+def compare(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATHS...", help="Saved fits or their folders, or model files and trials.")
+    ],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the results and the checkpoint.")] = None,
+    folds: Annotated[int, typer.Option(min=0, help="Folds of cross-validation; 0 skips it.")] = 5,
+    objective: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Fit every model file by this, such as 'choices'.")
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    cluster: Cluster = None,
+) -> None:
+    """Compare models by AIC, BIC and cross-validation."""
+    from ebrw.fitting import comparison
+    from ebrw.project.contest import Contest
+    from ebrw.report import COMPARISON_FILES, FIT_FILES, write_comparison, write_fit
+
+    if folds == 1:
+        raise ValueError("--folds must be 0, to skip cross-validation, or at least 2.")
+    contest = Contest.read(paths, objective)
+    if out is not None:
+        names = [Path(folder, name) for folder in contest.folders.values() for name in FIT_FILES]
+        check_folder(out, [*COMPARISON_FILES, *names], contest.inputs, contest.trial_paths)
+    where = {"workers": workers, "cluster": cluster, "checkpoint": out and out / CHECKPOINT}
+    fits = contest.fit(seed=seed, **where)
+    if out is not None:
+        for name, folder in contest.folders.items():
+            write_fit(fits[name], out / folder)
+    result = comparison.compare(fits, folds=folds, seed=seed, **where)
+    simulated = any(fit.setup.trials.attrs.get("simulated") for fit in fits.values())
+    typer.echo("The trials are simulated.\n\n" * simulated + str(result))
+    if out is not None:
+        write_comparison(result, simulated, out)
+        typer.echo(f"\nWrote {', '.join([*COMPARISON_FILES, *contest.folders.values()])} to {out}")

@@ -1,0 +1,32 @@
+"""`ebrw fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ebrw.cli.options import CHECKPOINT, Cluster, Seed, Workers, check_folder
+
+
+def fit(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.toml", help="A model file, as `ebrw init` writes.")],
+    trials: Annotated[list[Path], typer.Argument(metavar="TRIALS...", help="Files of trials, or folders of them.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results and the checkpoint.")],
+    seed: Seed = 0,
+    workers: Workers = None,
+    cluster: Cluster = None,
+) -> None:
+    """Fit a model to each participant, and write a report.
+
+    If it is interrupted, the same command goes on from the last participant that finished.
+    """
+    from ebrw.project import read_model_file
+    from ebrw.report import FIT_FILES, write_fit
+
+    file = read_model_file(model)
+    check_folder(out, FIT_FILES, file.inputs, trials)
+    result = file.fit(
+        file.read_trials(trials), seed=seed, workers=workers, cluster=cluster, checkpoint=out / CHECKPOINT
+    )
+    write_fit(result, out)
+    typer.echo(f"{result}\n\nWrote {', '.join(FIT_FILES)} to {out}")

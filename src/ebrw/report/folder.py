@@ -1,0 +1,35 @@
+"""What goes into an output folder."""
+
+from pathlib import Path
+
+from ebrw.data.output import atomic, write_csv
+from ebrw.fitting.comparison import Comparison
+from ebrw.fitting.result import Fit
+from ebrw.project.experiment import SAVED_FIT
+from ebrw.report.pages import comparison_page, fit_page
+
+FIT_FILES = (SAVED_FIT, "parameters.csv", "summary.csv", "report.html")
+COMPARISON_FILES = ("comparison.csv", "comparison_by_participant.csv", "comparison.html")
+
+
+def _write_page(page: str, path: Path) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def write_fit(fit: Fit, folder: Path) -> None:
+    """Write `FIT_FILES`. The page comes last, so that the numbers are safe before anything is drawn."""
+    saved, parameters, summary, page = (folder / name for name in FIT_FILES)
+    page.unlink(missing_ok=True)  # if drawing is interrupted, an earlier fit's page must not pass for this one's
+    fit.save(saved)
+    write_csv(fit.parameters, parameters)
+    write_csv(fit.summary, summary)
+    _write_page(fit_page(fit), page)
+
+
+def write_comparison(comparison: Comparison, simulated: bool, folder: Path) -> None:
+    """Write `COMPARISON_FILES`."""
+    overall, by_participant, page = (folder / name for name in COMPARISON_FILES)
+    write_csv(comparison.overall, overall)
+    write_csv(comparison.by_participant, by_participant)
+    _write_page(comparison_page(comparison, simulated), page)
