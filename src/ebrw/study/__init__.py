@@ -1,0 +1,5 @@
+"""Whole studies on simulated data: parameter and model recovery, the bootstrap, and parameter sweeps."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
