@@ -1,6 +1,8 @@
 from . import datasets as datasets
 from . import designs as designs
+from . import jobs as jobs
 from . import plot as plot
+from . import study as study
 from .data.tables import read_stimuli as read_stimuli
 from .data.trials import read_trials as read_trials
 from .decision.choice import ChoiceRule as ChoiceRule

@@ -116,7 +116,8 @@ class Multinomial(Objective):
             by_rates[:, *place] = np.bincount(self.term_cell, losses(nudged, settings) - base, len(rates)) / _NUDGE
         for name in names:
             value, by_setting[name] = np.ravel(settings[name]), np.zeros(np.size(settings[name]))
-            for at, step in enumerate(_NUDGE * np.maximum(np.abs(value), 1e-9)):
+            steps = _NUDGE * np.maximum(np.abs(value), 1e-9 if value.all() else 1e-2)
+            for at, step in enumerate(np.where(self.rule.declared()[name].domain.holds(value + steps), steps, -steps)):
                 moved = settings_at({name: value + step * (np.arange(len(value)) == at)[None]}, 0)
                 by_setting[name][at] = (losses(rates, settings | moved) - base).sum() / step
         return float(base.sum()), by_rates, by_setting

@@ -10,7 +10,6 @@ import numpy as np
 from ebrw.decision.counters import Counters
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.thresholds import VaryingThreshold
-from ebrw.decision.timed import Timed
 from ebrw.evidence.source import Design
 from ebrw.fitting.coordinates import LEAST_RACE_SHARE, Slot, plain_range
 from ebrw.models.model import Model
@@ -26,6 +25,24 @@ def _as_mapping(names: Names) -> dict[str, Any]:
     return (
         dict(names) if isinstance(names, Mapping) else dict.fromkeys([names] if isinstance(names, str) else names or ())
     )
+
+
+def _unseen(model: Model, names: set[str], means: bool) -> set[str]:
+    """Which of the rule's parameters change neither choice probabilities nor, if `means`, mean RTs."""
+    example, extras = model.evidence.example()
+    rates, known = example * np.linspace(1, 2, example.size).reshape(example.shape), model.rule.declared()
+    room = {"residual": 0.3} if model.rule.timed else {}  # for a residual SD
+
+    def predictions(changes: dict[str, Any]) -> Array:
+        distribution = model.rule.from_rates(rates, **extras, **{**model.settings, **room, **changes})
+        return np.append(distribution.probability(0), distribution.mean_rt() if means else [])
+
+    unseen, usual = set(), predictions({})
+    for name in names - {"threshold"}:
+        low, high = known[name].search or (0, 1)
+        if np.allclose(predictions({name: low + 0.0731 * min(high - low, 1)}), usual, rtol=1e-7, atol=0):
+            unseen.add(name)
+    return unseen
 
 
 @dataclass(frozen=True)
@@ -99,11 +116,11 @@ class Plan:
         return low, high
 
     def free_names(self, model: Model, uses_rt: bool) -> list[str]:
-        """The fitted parameters, in the model's order. Choices alone say nothing of times, nor means of spreads."""
+        """The fitted parameters, in the model's order."""
         names = {name for name, declared in model.rule.declared().items() if declared.free}
-        if not uses_rt:
-            names -= {*Timed.declared(), "step_time", "time_scale"}
-        if self.objective == "least_squares" or ("residual" in self.fixed and model.settings["residual"] < 0.01):
+        if names and (not uses_rt or self.objective == "least_squares"):
+            names -= _unseen(model, names, uses_rt)
+        if "residual" in self.fixed and model.settings["residual"] < 0.01:
             names.discard("residual_sd")
         if isinstance(model.settings.get("threshold"), VaryingThreshold):
             names.discard("threshold")

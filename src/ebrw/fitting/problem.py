@@ -242,10 +242,10 @@ class Problem:
             return losses, slopes
         stencil, steps = self.stencil(points, moving)
         _, batches, valid = self.decode(stencil)
-        losses = sum(
+        nearby = sum(
             objective.nearby_losses(*batch, size) for objective, batch in zip(self.objectives, batches, strict=True)
         )
-        losses = self._penalised(stencil, losses, valid).reshape(-1, size)
+        losses = self._penalised(stencil, nearby, valid).reshape(-1, size)
         if losses.max() >= INVALID:
             losses[losses.max(axis=1) >= INVALID] = INVALID
         return losses[:, 0], (losses[:, 1:] - losses[:, :1]) / steps

@@ -184,12 +184,13 @@ class Fit:
 
     @property
     def parts(self) -> list[tuple[Model, pd.DataFrame, Any]]:
-        """(model, trials, probes) for each participant and level. Trials that only feed a memory have no response."""
+        """(model, trials, probes) for each participant and level. Trials that only feed a memory count zero times."""
         trials, parts = self.setup.trials, []
         for model, rows, every in self._pieces:
             table = trials.iloc[every if model.evidence.sequential else rows].copy()
             if model.evidence.sequential:
-                table["response"] = table["response"].where(np.isin(every, rows))
+                count = "n" if "proportion" in table else "count"
+                table[count] = table.get(count, 1) * np.isin(every, rows)
             parts.append((model, table, self.setup.probes))
         return parts
 

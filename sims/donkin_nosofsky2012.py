@@ -1,0 +1,34 @@
+"""Probe recognition by seven people (Nosofsky et al., 2011; Donkin & Nosofsky, 2012): the walk against the LBA."""
+
+import sys
+
+import numpy as np
+from common import data_folder
+
+import ebrw
+
+trials = ebrw.datasets.donkin_nosofsky2012(data_folder("donkin_nosofsky2012", __doc__))
+trials = trials[(trials["use"] == 1) & (trials["correct"] == (trials["key"] == trials["is_old"]))]
+trials = ebrw.read_trials(trials, columns={"response": "key", "rt": "rt_s"}, responses={1: "old", 0: "new"})
+
+fits = {
+    "walk": ebrw.fit(ebrw.Recognition(), trials),
+    "walk with drift variability": ebrw.fit(ebrw.Recognition(), trials, free="drift_sd"),
+    "LBA": ebrw.fit(ebrw.Recognition(rule=ebrw.LBA), trials),
+}
+comparison = ebrw.compare(fits)
+print(fits["walk"], comparison, sep="\n\n")
+print(comparison.by_participant.pivot(index="participant", columns="model", values="log_likelihood").round(1))
+
+
+def mass(model):
+    """The integral of each kind of trial's density, by the midpoint rule, and what lies beyond 20 s by the CDF."""
+    distribution = model.distribution(ebrw.designs.probe_recognition())
+    edges = np.union1d(np.arange(0, 3, 0.001), [model.contaminant_max, *np.geomspace(3, 20, 500)])
+    times, widths = (edges[1:] + edges[:-1])[:, None] / 2, np.diff(edges)
+    return 1 + sum(widths @ distribution.pdf(times, r) - distribution.cdf(20, r) for r in (0, 1))
+
+
+gap = max(np.abs(mass(model) - 1).max() for fit in fits.values() for model, _, _ in fit.parts)
+print(f"\nEvery fitted density integrates to 1 within {gap:.1g}.")
+sys.exit(0 if gap < 1e-5 else "A fitted density does not integrate to 1.")
