@@ -66,7 +66,7 @@ def step_mass(rates, thresholds, drift=0.0):
     rates, weights = np.array(rates, float)[:, None], np.ones(1)
     if drift:  # only the noise relative to the last counter's matters
         free = len(rates) - 1
-        nodes, line = special.roots_hermitenorm(300 if free == 1 else 36)
+        nodes, line = special.roots_hermitenorm(2000 if free == 1 else 36)
         index = np.indices((len(nodes),) * free).reshape(free, -1)
         weights = (line / line.sum())[index].prod(axis=0)
         noise = np.linalg.cholesky(np.eye(free) + 1) @ nodes[index[:, weights > 1e-22]]

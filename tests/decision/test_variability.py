@@ -30,6 +30,8 @@ HARD = {
     "comb, uniform": COMB | {"residual_sd": 0.004, "residual_shape": "uniform"},
     "comb, drift": COMB | {"residual_sd": 0.01, "drift_sd": 0.5},
     "soft comb": COMB | {"time_scale": 0.02, "step_time": 1.0, "residual_sd": 0.002},
+    "broad teeth": COMB | {"threshold": 8, "time_scale": 0.005, "step_time": 3.4, "residual_sd": 0.0018},
+    "corners": {"threshold": (1, 4), "time_scale": 0.06, "step_time": 0.07, "residual": 0.3, "residual_sd": 0.01},
     "narrow residual": {"threshold": 4, "time_scale": 5, "residual": 0.3, "residual_sd": 1e-3},
     "narrow uniform": {"threshold": 4, "residual": 0.3, "residual_sd": 1e-7, "residual_shape": "uniform"},
     "skewed residual": {"threshold": 1, "residual": 0.2, "residual_sd": 0.4},

@@ -10,6 +10,7 @@ from ebrw.decision.numerics import LogFunction
 
 Array = np.ndarray
 _MOST_TEETH = 2**16
+_CORNERS = 7  # the first teeth, however broad, begin with a corner that would slow the trapezoid rule
 _POINTS_AT_ONCE = 2**18
 
 
@@ -35,7 +36,7 @@ class Comb:
         race = self.race_time[cell]
         sharpness = np.minimum(self.step_time / race, _MOST_TEETH)
         count = np.minimum(4 * (1 + sharpness) ** 2, longest / (self.step_time + race) * 1.5 + 2)
-        return np.where(sharpness > 4, np.minimum(count, _MOST_TEETH), 0).astype(np.int64)
+        return np.where(sharpness > 4, np.minimum(count, _MOST_TEETH), _CORNERS * (self.step_time > 0)).astype(np.int64)
 
 
 def log_convolution(
@@ -90,14 +91,16 @@ def _cut(
     end = np.column_stack([begin[:, 1:], width])
     whole, piece = np.nonzero(end > begin)
     begin, end, steps, width = begin[whole, piece], end[whole, piece], steps[whole, piece], width[whole]
-    # The density at a piece's tooth, times the most that the blur reaches over the piece, roughly bounds it.
-    centre = np.clip(steps * (comb.step_time + race[whole, 0]), start[whole] + begin, start[whole] + end)
-    least, most = blur.low + (width - end), blur.low + (width - begin)
-    height = log_density(centre, cell[whole], response[whole])
-    rough = height + blur.log_weight(np.clip(blur.mode, least, most))
+    centre = np.clip(steps * (comb.step_time + race[whole, 0]) - start[whole], begin, end)
+    places = np.column_stack([centre, end, begin])
+    heights = _on_grid(log_density, start[whole, None] + places, cell[whole], response[whole])
+    residuals = blur.low + (width[:, None] - places)
+    least, most = residuals[:, 1], residuals[:, 2]
+    # The density at a piece's tooth or ends, times the most that the blur reaches over it, roughly bounds it.
+    bound = heights.max(axis=1) + blur.log_weight(np.clip(blur.mode, least, most))
     reached = np.full(len(cell), -np.inf)
-    np.maximum.at(reached, whole, height + blur.log_weight(blur.low + np.maximum(width - (centre - start[whole]), 0)))
-    keep = (rough > reached[whole] - 25) | (steps == teeth[whole]) | (begin == 0)
+    np.maximum.at(reached, whole, (heights + blur.log_weight(residuals)).max(axis=1))
+    keep = (bound > reached[whole] - 25) | (steps == teeth[whole]) | (begin == 0)
     return whole[keep], (start[whole] + begin)[keep], least[keep], (end - begin)[keep]
 
 

@@ -66,7 +66,7 @@ def _log_gamma_tail(log_poisson: Lanes, shape: Lanes, y: Lanes, upper: bool) -> 
 def _log_terms(kind: int, k: int, trial: tuple, mass: Array, peaks: Array) -> Lanes:
     time, rate, step_time, fewest, stride, tilt, slope = trial
     index = positions() + k
-    log_mass = load(mass, k)
+    log_mass = load(mass, min(k, len(mass)))
     if k + WIDTH > len(mass):
         log_mass = where(index < len(mass), log_mass, mass[-1] + (index - (len(mass) - 1)) * slope)
     steps = index * stride + fewest
