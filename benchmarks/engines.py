@@ -3,49 +3,15 @@
 import subprocess
 import sys
 
-import numba
 import numpy as np
+import plain
 from harness import compare, header, installed
 
 import ebrw
 from ebrw.threads import limit_threads
 
-TIMING = {"step_time": 0.01, "residual": 0.3}
+TIMING = {"step_time": plain.STEP, "residual": plain.RESIDUAL}
 RNG = np.random.default_rng(0)
-
-
-@numba.njit
-def plain_race(rates, sign, threshold, n):
-    rt, response = np.empty(n), np.empty(n, np.int16)
-    for trial in range(n):
-        position, time = 0, 0.3
-        while abs(position) < threshold:
-            best, winner = np.inf, 0
-            for racer in range(len(rates)):
-                finish = np.random.exponential(1 / rates[racer])  # noqa: NPY002
-                if finish < best:
-                    best, winner = finish, racer
-            position += sign[winner]
-            time += 0.01 + best
-        rt[trial], response[trial] = time, position < 0
-    return rt, response
-
-
-@numba.njit
-def count_steps(up, threshold):
-    steps, response = np.empty(len(up)), np.empty(len(up), np.int16)
-    for trial in range(len(up)):
-        position = count = 0
-        while abs(position) < threshold:
-            position += 1 if np.random.random() < up[trial] else -1  # noqa: NPY002
-            count += 1
-        steps[trial], response[trial] = count, position < 0
-    return steps, response
-
-
-def plain_steps(up, total, threshold):
-    steps, response = count_steps(up, threshold)
-    return 0.3 + 0.01 * steps + RNG.standard_gamma(steps) / total, response
 
 
 def diffusion_likelihood(signed_rt, drift, drift_sd=0.0, residual_range=0.0):
@@ -67,7 +33,7 @@ def one_threshold(threshold):
         f"`race`, 12 exemplars, {name}",
         lambda: model.simulate([[0]], n, engine="race"),
         "plain Numba loop",
-        lambda: plain_race(rates, sign, threshold, n),
+        lambda: plain.race_trials(rates, sign, threshold, n),
         target(12),
         (n, n),
     )
@@ -76,7 +42,7 @@ def one_threshold(threshold):
         f"`direct`, {name}",
         lambda: ebrw.RandomWalk(30, 20, **settings).sample(n, engine="direct"),
         "plain step count and gamma",
-        lambda: plain_steps(up, 50, threshold),
+        lambda: plain.walk_trials(up, 50, threshold),
         target(12),
         (n, n),
     )
@@ -85,7 +51,7 @@ def one_threshold(threshold):
         f"`steps`, new rates each trial, {name}",
         lambda: ebrw.RandomWalk(a, b, **settings).sample(1, engine="steps"),
         "plain step count and gamma",
-        lambda: plain_steps(a / (a + b), a + b, threshold),
+        lambda: plain.walk_trials(a / (a + b), a + b, threshold),
         target(3),
         (n, n),
     )
@@ -160,6 +126,14 @@ if __name__ == "__main__":
         two, one = (lambda t=t, e=engine, n=n: walk.sample(n, engine=e, threads=t) for t in (2, 1))
         compare(f"`{engine}`, two threads", two, "one thread", one, 1.7, (n, n))
     ours, theirs = (
-        lambda m=m: subprocess.run([sys.executable, "-c", f"import {m}"], check=True) for m in ("ebrw", "numba")
+        lambda m=m: subprocess.run([sys.executable, "-c", f"import {m}"], check=True)
+        for m in ("ebrw; ebrw.EBRW", "numba")
     )
-    compare("`import ebrw`", ours, "`import numba`", theirs, round(1 / 1.5, 2))
+    compare("`import ebrw`, with `EBRW` loaded", ours, "`import numba`", theirs, round(1 / 1.5, 2))
+    script = (
+        "import ebrw, resource, time; start = time.perf_counter(); ebrw.RandomWalk(30, 20, threshold=5).summarize(10**9);"
+        "print(f'{time.perf_counter() - start:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB')"
+    )
+    print(
+        "\nSummary of 10^9 trials, whole process:", subprocess.check_output([sys.executable, "-c", script], text=True)
+    )

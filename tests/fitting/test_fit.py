@@ -31,7 +31,7 @@ def test_the_default_fit_finds_unequal_thresholds_and_beats_the_truth(trials, fi
     gain = fitted.log_likelihood - TRUTH.log_likelihood(trials, POINTS)
     assert 0 < 2 * gain < stats.chi2.isf(1e-3, 8)
     assert fitted.model.threshold["A"] < fitted.model.threshold["B"]
-    assert free(fitted).loc["threshold[B]", "low"] <= 5 <= free(fitted).loc["threshold[B]", "high"]
+    assert fitted.log_likelihood >= ebrw.fit(TRUTH, trials, POINTS, fixed="threshold").log_likelihood - 1e-3
     assert fitted.log_likelihood == pytest.approx(fitted.model.log_likelihood(trials, POINTS), abs=1e-6)
     assert fitted.aic == pytest.approx(16 - 2 * fitted.log_likelihood)
     assert fitted.bic == pytest.approx(8 * np.log(2400) - 2 * fitted.log_likelihood)

@@ -125,7 +125,11 @@ class Search:
         step = max(int(stride * max(self.whole(self._best[1]))), 1)
         while step:
             best = self._best
-            self._try((self.whole(best[1]) + step * move, best[1]) for move in (*moves, *-moves))
+            now = np.array(self.whole(best[1]))
+            around = {tuple(now + step * move) for move in (*moves, *-moves)}
+            for scaled in now * (1 + np.array([[-step], [step]]) / now.min()):  # their ratio sets the response bias
+                around |= {tuple(rounded(scaled.round(9)).astype(int)) for rounded in (np.floor, np.ceil)}
+            self._try((thresholds, best[1]) for thresholds in sorted(around))
             if not self._better(self._best, best):
                 step //= 2
 

@@ -141,7 +141,7 @@ def assess(search: Search, best: Point) -> tuple[list[Estimate], bool]:
         if fall < _PLAUSIBLE:
             other = _values(problem, point[None])[0] + reach * math.sqrt(1 - max(fall, 0) / _PLAUSIBLE)
             ends = np.array([np.minimum(ends[0], other[0]), np.maximum(ends[1], other[1])])
-    if problem.relaxes and any(fall < _PLAUSIBLE for fall, _ in rivals):
+    if problem.relaxes and whole.any() and any(fall < _PLAUSIBLE for fall, _ in rivals):
         sliding = Curvature(problem, best, np.ones(len(whole), bool)).intervals()
         ends = np.array([np.minimum(ends[0], sliding[0]), np.maximum(ends[1], sliding[1])])
 

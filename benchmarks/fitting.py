@@ -1,0 +1,101 @@
+"""A whole default fit beside PyDDM's, how fits grow with the trials, and reading a large file.
+
+python benchmarks/fitting.py [FOLDER WITH donkin_nosofsky2012]
+"""
+
+import logging
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import best_times, compare, header, installed, report
+
+import ebrw
+from ebrw.threads import limit_threads
+
+TRUTH = ebrw.Recognition(
+    decay=1.2, asymptote=0.3, primacy=1.3, mismatch=0.05, criterion=0.3, criterion_slope=0.01, threshold=5,
+    step_time=1, time_scale=0.006, residual=0.3, residual_sd=0.04, contaminant=0.01,
+)  # fmt: skip
+DESIGN = ebrw.designs.probe_recognition()
+
+
+def diffusion_fit(trials):
+    """PyDDM's defaults throughout, with 12 free parameters as in the default `Recognition` fit."""
+    import pyddm
+
+    def drift(set_size, lag, old, recency, decay, primacy, old_slope, new, new_slope):
+        if lag == 0:
+            return new + new_slope * set_size
+        return old + recency * lag**-decay + primacy * (lag == set_size) + old_slope * set_size
+
+    ranges = {"old": (0, 6), "recency": (0, 6), "decay": (0, 6), "primacy": (-1, 2), "old_slope": (-1, 1)}
+    ranges |= {"new": (-10, 0), "new_slope": (-1, 2), "height": (0.4, 2), "height_slope": (0, 0.2)}
+    ranges |= {"start": (-0.5, 0.5), "residual": (0.1, 0.5), "share": (0.001, 0.1)}
+    model = pyddm.gddm(
+        drift=drift,
+        bound=lambda height, height_slope, set_size: height + height_slope * set_size,
+        starting_position="start",
+        nondecision="residual",
+        mixture_coef="share",
+        parameters=ranges,
+        conditions=["set_size", "lag"],
+    )
+    table = trials[["rt", "set_size", "lag"]].fillna(0).assign(old=trials["response"] == "old").astype(float)
+    pyddm.set_log_level(logging.ERROR)
+    model.fit(pyddm.Sample.from_pandas_dataframe(table, "rt", "old"), verbose=False)
+
+
+def beside_pyddm(folder):
+    trials = ebrw.datasets.donkin_nosofsky2012(folder).query("participant == 1 and use == 1")
+    trials = trials.assign(response=np.where(trials["key"] == 1, "old", "new"), rt=trials["rt_s"])
+    (ours,) = best_times(lambda: ebrw.fit(ebrw.Recognition(), trials))
+    start = time.perf_counter()
+    diffusion_fit(trials)
+    report(f"default fit, {len(trials):,} trials, 12 parameters", "PyDDM", ours, time.perf_counter() - start, 20)
+
+
+def growth():
+    for few in 2_000, 20_000:
+        tables = [TRUTH.simulate(DESIGN, n // len(DESIGN), seed=1) for n in (few, 10 * few)]
+        jobs = [lambda table=table: ebrw.fit(TRUTH, table, DESIGN) for table in tables]
+        (small, large), peaks = best_times(*jobs), []
+        for job in jobs:
+            tracemalloc.start()
+            job()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        report(
+            f"fit, {10 * few:,} trials ({peaks[1] / peaks[0]:.1f}x the memory)",
+            f"ten fits of {few:,}",
+            large,
+            10 * small,
+            1,
+        )
+
+
+def reading():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "trials.csv")
+        trials = TRUTH.simulate(DESIGN, 50_000, seed=1).round(4).join(DESIGN[["set_size", "lag"]], on="probe")
+        trials.assign(participant=[f"s{at % 40:02}" for at in range(len(trials))]).to_csv(path, index=False)
+        compare(
+            "`read_trials`, a million rows",
+            lambda: ebrw.read_trials(path),
+            "`pandas.read_csv`",
+            lambda: pd.read_csv(path),
+            0.5,
+        )
+
+
+if __name__ == "__main__":
+    header()
+    with limit_threads(1):
+        reading()
+        growth()
+        if len(sys.argv) > 1 and installed("pyddm"):
+            beside_pyddm(sys.argv[1])
