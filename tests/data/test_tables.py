@@ -118,3 +118,9 @@ def test_stimulus_labels_must_be_present_and_distinct(saved):
         read_stimuli(saved("size,stimulus\n1,a\n2,a\n"))
     with pytest.raises(ValueError, match="row 3, column 'stimulus': the stimulus has no label"):
         read_stimuli(saved("size,stimulus\n1,a\n2,\n"))
+
+
+def test_utf8_is_never_taken_for_windows_1252(tmp_path):
+    label = "$x_1$ \N{CJK UNIFIED IDEOGRAPH-8D64}"
+    (tmp_path / "t.csv").write_text("probe,response\n" + f"s1,{label}\ns2,<b>B</b>\n" * 300, encoding="utf-8")
+    assert read_table(tmp_path / "t.csv")["response"].iloc[0] == label

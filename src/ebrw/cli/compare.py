@@ -24,7 +24,7 @@ def compare(
     """Compare models by AIC, BIC and cross-validation."""
     from ebrw.fitting import comparison
     from ebrw.project.contest import Contest
-    from ebrw.report import COMPARISON_FILES, FIT_FILES, write_comparison, write_fit
+    from ebrw.report import COMPARISON_FILES, FIT_FILES, headline, write_comparison, write_fit
 
     if folds == 1:
         raise ValueError("--folds must be 0, to skip cross-validation, or at least 2.")
@@ -38,8 +38,7 @@ def compare(
         for name, folder in contest.folders.items():
             write_fit(fits[name], out / folder)
     result = comparison.compare(fits, folds=folds, seed=seed, **where)
-    simulated = any(fit.setup.trials.attrs.get("simulated") for fit in fits.values())
-    typer.echo("The trials are simulated.\n\n" * simulated + str(result))
+    typer.echo("\n".join([*map(headline, fits.values()), "", str(result)]))
     if out is not None:
-        write_comparison(result, simulated, out)
+        write_comparison(result, list(fits.values()), out)
         typer.echo(f"\nWrote {', '.join([*COMPARISON_FILES, *contest.folders.values()])} to {out}")

@@ -25,8 +25,9 @@ def fit(
 
     file = read_model_file(model)
     check_folder(out, FIT_FILES, file.inputs, trials)
-    result = file.fit(
-        file.read_trials(trials), seed=seed, workers=workers, cluster=cluster, checkpoint=out / CHECKPOINT
-    )
+    table = file.read_trials(trials)
+    if file.model.rule.timed and "rt" not in table and "objective" not in file.fit_options:
+        typer.echo("No column 'rt', so choices alone are fitted. To fit RTs, name their column under [data].", err=True)
+    result = file.fit(table, seed=seed, workers=workers, cluster=cluster, checkpoint=out / CHECKPOINT)
     write_fit(result, out)
     typer.echo(f"{result}\n\nWrote {', '.join(FIT_FILES)} to {out}")

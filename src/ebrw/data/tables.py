@@ -87,7 +87,9 @@ def file_text(path: Path) -> str:
         content = gzip.decompress(content)
     # A few accents cannot tell dozens of code pages apart, so offer only what spreadsheets save.
     # The threshold is for prose: it takes one accented label on every row for noise.
-    decoded = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf)
+    # So is its ranking, which can put Windows-1252 above valid UTF-8.
+    decoded = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if decoded is None:
         raise ValueError("not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(decoded)

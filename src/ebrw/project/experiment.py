@@ -62,7 +62,9 @@ def _runs(fit: Fit, rows: pd.DataFrame | None) -> list[Run]:
         if rows is not None:
             for name in (name for name in labels if optional_column(rows, name) is not None):
                 raise ValueError(f"Every fitted model gets the whole design, so it can have no column {name!r}.")
-        elif not model.evidence.sequential:
+        elif model.evidence.sequential:  # a count of zero marks a trial that was seen but not fitted
+            trials = trials.drop(columns="count", errors="ignore")
+        else:
             if "block" not in map(column_key, [*model.evidence.conditions, *labels]):
                 trials = trials.drop(columns=[name for name in trials if column_key(name) == "block"])
             keys = [name for name in ("block", "set_size", "lag", "probe") if optional_column(trials, name) is not None]

@@ -27,9 +27,9 @@ def write_fit(fit: Fit, folder: Path) -> None:
     _write_page(fit_page(fit), page)
 
 
-def write_comparison(comparison: Comparison, simulated: bool, folder: Path) -> None:
+def write_comparison(comparison: Comparison, fits: list[Fit], folder: Path) -> None:
     """Write `COMPARISON_FILES`."""
     overall, by_participant, page = (folder / name for name in COMPARISON_FILES)
     write_csv(comparison.overall, overall)
     write_csv(comparison.by_participant, by_participant)
-    _write_page(comparison_page(comparison, simulated), page)
+    _write_page(comparison_page(comparison, fits), page)

@@ -13,7 +13,7 @@ from ebrw.fitting import display
 from ebrw.fitting.comparison import Comparison
 from ebrw.fitting.result import Fit
 from ebrw.labels import SOURCE_INDEX
-from ebrw.report.pictures import Parts, are_summaries, closer_look, overview
+from ebrw.report.pictures import Parts, closer_look, overview
 
 MOST_ROWS = 200
 MOST_DRAWN = 24
@@ -113,6 +113,11 @@ def _left_out(fit: Fit) -> dict[str, Any]:
     }
 
 
+def headline(fit: Fit) -> str:
+    """What was fitted, by what objective, to how many rows, and how many were left out."""
+    return str(display.sections(fit)[0])
+
+
 def fit_page(fit: Fit) -> str:
     """The report of a fit, as one HTML document."""
     parts, parameters, several = Parts.of(fit), fit.parameters, len(fit.labels) > 1
@@ -122,14 +127,13 @@ def fit_page(fit: Fit) -> str:
     values = [_text(low) + (f" to {_text(high)}" if high > low else "") for low, high in held.itertuples(index=False)]
     return _TEMPLATES.get_template("fit.html").render(
         title=fit.name,
-        headline=display.sections(fit)[0],
+        headline=headline(fit),
         simulated=fit.setup.trials.attrs.get("simulated"),
         notes=fit.notes,
         estimates=_explained(fit, spread.reset_index() if several else _estimates(free)),
         fixed=_explained(fit, pd.DataFrame({"parameter": held.index, "value": values})),
         summary=Table.of(fit.summary.drop(columns="notes")),
         pictures=overview(fit, parts),
-        summaries=are_summaries(parts),
         people=_people(fit, parts, free) if several else [],
         most_drawn=MOST_DRAWN,
         left_out=_left_out(fit),
@@ -138,12 +142,13 @@ def fit_page(fit: Fit) -> str:
     )
 
 
-def comparison_page(comparison: Comparison, simulated: bool) -> str:
+def comparison_page(comparison: Comparison, fits: list[Fit]) -> str:
     """The report of a comparison, as one HTML document."""
     overall, by_participant = comparison.overall, comparison.by_participant
     return _TEMPLATES.get_template("comparison.html").render(
         title="Model comparison",
-        simulated=simulated,
+        simulated=any(fit.setup.trials.attrs.get("simulated") for fit in fits),
+        headlines=list(map(headline, fits)),
         notes=comparison.notes,
         folds=comparison.folds,
         overall=Table.of(overall),

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import matplotlib
@@ -117,14 +118,9 @@ def _draw(parts: Parts, caption: str, function: Callable[..., Any], options: dic
     yield Picture(caption, f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}")
 
 
-def are_summaries(parts: Parts) -> bool:
-    """Whether rows stand for many trials each. The plots take a row for one trial, and would mislead."""
-    return parts.has("count") or parts.has("proportion") or not parts.has("response")
-
-
 def overview(fit: Fit, parts: Parts) -> list[Picture]:
     """Every plot that suits the fit, pooled over participants."""
-    recipes = [] if are_summaries(parts) else list(_recipes(fit, parts))
+    recipes = list(_recipes(fit, parts))
     if len(parts.parts) <= MOST_NAMED:
         recipes.append(("The stimuli, and where the most probable response changes.", plot.stimulus_space, {}))
     return [picture for recipe in recipes for picture in _draw(parts, *recipe)]
@@ -132,4 +128,4 @@ def overview(fit: Fit, parts: Parts) -> list[Picture]:
 
 def closer_look(fit: Fit, parts: Parts) -> list[Picture]:
     """The most telling plot, of one participant's parts."""
-    return [] if are_summaries(parts) else list(_draw(parts, *next(_recipes(fit, parts))))
+    return list(islice((picture for recipe in _recipes(fit, parts) for picture in _draw(parts, *recipe)), 1))
