@@ -12,6 +12,7 @@ from ebrw.cli.demo import demo
 from ebrw.cli.fit import fit
 from ebrw.cli.init import init
 from ebrw.cli.predict import predict
+from ebrw.cli.recover import recover
 from ebrw.cli.simulate import simulate
 from ebrw.cli.validate import validate
 
@@ -21,6 +22,7 @@ app.command()(fit)
 app.command()(predict)
 app.command()(simulate)
 app.command()(compare)
+app.command()(recover)
 app.command()(demo)
 app.command()(validate)
 

@@ -22,34 +22,54 @@ from ebrw.study.tasks import MOST_TRIALS, task_seeds
 from ebrw.threads import check_count
 
 Array = np.ndarray
+_OUTCOMES = ("response", "rt", "count", "proportion", "n")
+
+
+def _each_probe(candidates: Sequence[Candidate], probes: Any) -> tuple[pd.DataFrame, Any]:
+    """A row per probe, with the columns of its own that a fit reads from trials; and the probes that the rows name."""
+    if is_table(probes) and (probes.index.nlevels > 1 or not probes.index.is_unique):
+        return probes, None
+    count = len(next(iter(candidates[0].model.evidence.prepare(probes).values())))
+    columns, named = {"probe": probe_labels(probes, count)}, {"probability"}
+    for candidate in candidates:
+        named |= {*candidate.plan.vary.values(), *sum(candidate.plan.groups or (), candidate.model.evidence.conditions)}
+    for name in sorted(named):
+        if column_key(name) != "probe" and (column := optional_column(probes, name)) is not None:
+            columns[name] = column.to_numpy()
+    return pd.DataFrame(columns, index=columns["probe"]), probes
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """Probes with the `shares` of trials that they get or, with no shares, in the order shown."""
+    """Kinds of trial, with the `shares` of trials that they get or, with no shares, in the order shown.
 
+    The `rows` name `probes` in a `probe` column, or else describe their own. A study needs `least` trials.
+    """
+
+    rows: pd.DataFrame
     probes: Any
-    labels: Any
     shares: Array | None
+    least: int
 
     @classmethod
-    def of(cls, candidates: Sequence[Candidate], probes: Any, frequencies: Any) -> Self:
-        if is_table(probes) and (probes.index.nlevels > 1 or not probes.index.is_unique):
-            probes = probes.reset_index(drop=True)
-        count = len(next(iter(candidates[0].model.evidence.prepare(probes).values())))
-        labels = probe_labels(probes, count)
+    def of(cls, candidates: Sequence[Candidate], probes: Any, design: Any, frequencies: Any) -> Self:
+        if not (design is None and probes is not None) and not (is_table(design) and len(design)):
+            raise ValueError("Give probes, or as design a DataFrame with a row for each kind of trial.")
+        given, probes = _each_probe(candidates, probes) if design is None else (design, probes)
+        rows = given[[name for name in given if column_key(name) not in _OUTCOMES]].reset_index(drop=True)
         if any(candidate.model.evidence.sequential for candidate in candidates):
             if frequencies is not None:
-                raise ValueError("With practice by trials, probes is the trial sequence, so it takes no frequencies.")
-            return cls(probes, labels, None)
+                raise ValueError("With practice by trials the rows are the trial sequence, and take no frequencies.")
+            return cls(rows, probes, None, 1)
         if frequencies is None:
-            frequencies = optional_column(probes, "probability")
-        elif isinstance(frequencies, pd.Series) and is_table(probes) and set(frequencies.index) == set(labels):
-            frequencies = frequencies[labels]
-        shares = NON_NEGATIVE.check("frequencies", np.ones(count) if frequencies is None else frequencies)
-        if shares.shape != (count,) or not shares.any():
-            raise ValueError(f"frequencies must have a number for each of the {count} probes, and not only zeros.")
-        return cls(probes, labels, shares / shares.sum())
+            columns = (optional_column(given, name) for name in ("count", "probability"))
+            frequencies = next((column for column in columns if column is not None), np.ones(len(rows)))
+        elif isinstance(frequencies, pd.Series):
+            frequencies = frequencies.reindex(given.index)
+        shares = NON_NEGATIVE.check("frequencies", frequencies)
+        if shares.shape != (len(rows),) or not shares.any():
+            raise ValueError(f"frequencies must have a number for each of the {len(rows)} rows, and not only zeros.")
+        return cls(rows, probes, shares / shares.sum(), int(np.count_nonzero(shares)) if design is None else 1)
 
     def sizes(self, trials: int | Iterable[int]) -> list[int]:
         """The trial counts of a study, checked and in order."""
@@ -57,32 +77,29 @@ class Experiment:
         sizes = sorted({check_count("trials", size) for size in given})
         if not sizes:
             raise ValueError("trials must hold at least one number of trials.")
-        most = MOST_TRIALS if self.shares is not None else min(MOST_TRIALS, len(self.labels))
+        most = MOST_TRIALS if self.shares is not None else min(MOST_TRIALS, len(self.rows))
         if sizes[-1] > most:
-            why = "" if self.shares is not None else ", the length of the trial sequence given as probes"
+            why = "" if self.shares is not None else ", the length of the trial sequence"
             raise ValueError(f"trials may be at most {most:,}{why}, not {sizes[-1]:,}.")
-        if self.shares is not None and sizes[0] < (shown := np.count_nonzero(self.shares)):
-            raise ValueError(f"trials counts all of a participant's trials, so {shown} probes need at least {shown}.")
+        if sizes[0] < self.least:
+            raise ValueError(f"trials counts all of a participant's trials, so it must be at least {self.least} here.")
         return sizes
 
-    def simulate(self, model: Model, trials: int, seed: int) -> pd.DataFrame:
-        rows = np.arange(trials)
-        if self.shares is not None:  # rounding the running total spreads the odd trials evenly
-            counts = np.diff(np.round(np.cumsum(self.shares) * trials).astype(np.int64), prepend=0)
-            rows = np.repeat(np.arange(len(counts)), counts)
-        table = pd.DataFrame({"probe": self.labels[rows]})
-        cells = Cells.of(model.evidence, table, self.probes)
-        drawn = per_trial.simulated(model.distribution_of(cells.design), cells.cell, model.responses, seed)
-        return table.assign(**drawn).set_axis(rows)
+    def _shown(self, trials: int, rng: np.random.Generator) -> Array:
+        """Each row gets its share to within one trial. Which rows get the odd trials is random, so none is favoured."""
+        if self.shares is None:
+            return np.arange(trials)
+        order = rng.permutation(len(self.shares))
+        ends = np.floor((np.cumsum(self.shares[order]) * trials).round(6) + rng.random()).astype(np.int64)
+        return np.sort(np.repeat(order, np.diff(ends, prepend=0)))
 
-    def setup(self, candidate: Candidate, table: pd.DataFrame) -> Setup:
-        """The fit to simulated trials, which get the columns of their probes that it varies or averages by."""
-        plan = candidate.plan
-        named = {*plan.vary.values(), *sum(plan.groups or (), candidate.model.evidence.conditions)}
-        for name in sorted(named):
-            if column_key(name) not in table and (column := optional_column(self.probes, name)) is not None:
-                table = table.assign(**{name: column.to_numpy()[table.index]})
-        return candidate.setup(table, self.probes)
+    def simulate(self, model: Model, trials: int, seed: int) -> pd.DataFrame:
+        rng = np.random.default_rng(seed)
+        table = self.rows.iloc[self._shown(trials, rng)].reset_index(drop=True)
+        cells = Cells.of(model.evidence, table, self.probes)
+        return table.assign(
+            **per_trial.simulated(model.distribution_of(cells.design), cells.cell, model.responses, rng)
+        )
 
 
 @dataclass(frozen=True)
@@ -99,7 +116,7 @@ class Replication:
     def setup(self) -> Setup:
         # The seed leaves out the candidate, so that all candidates meet the same trials.
         seed = task_seeds(self.seed, self.trials, self.number)[0]
-        return self.experiment.setup(self.candidate, self.experiment.simulate(self.generator, self.trials, seed))
+        return self.candidate.setup(self.experiment.simulate(self.generator, self.trials, seed), self.experiment.probes)
 
     def rehearse(self) -> Any:
         """The problem of a data set outside the study, so that a mistake is raised once and before any fit."""

@@ -113,6 +113,7 @@ def recover_models(
     *,
     criterion: str = "bic",
     replications: int = 100,
+    design: pd.DataFrame | None = None,
     frequencies: Any = None,
     seed: Seed = 0,
     workers: int | None = None,
@@ -128,7 +129,7 @@ def recover_models(
     if criterion not in CRITERIA:
         raise unknown_name("criterion", criterion, CRITERIA)
     candidates, seed = _candidates(models, options), resolve_seed(seed)
-    experiment = Experiment.of(candidates, probes, frequencies)
+    experiment = Experiment.of(candidates, probes, design, frequencies)
     sizes, generators = experiment.sizes(trials), {candidate.name: candidate.generator() for candidate in candidates}
     check_size(len(sizes) * len(candidates) ** 2 * check_count("replications", replications), "fits")
     tasks = [

@@ -77,6 +77,7 @@ def recover_parameters(
     trials: int | Iterable[int],
     *,
     replications: int = 100,
+    design: pd.DataFrame | None = None,
     frequencies: Any = None,
     seed: Seed = 0,
     workers: int | None = None,
@@ -86,15 +87,16 @@ def recover_parameters(
 ) -> ParameterRecovery:
     """Simulate participants from the model's own values, and fit each with `options` such as `fixed` (see `ebrw.fit`).
 
-    probes: as for `model.predict`, with any conditions as columns. With practice by trials, the trial sequence.
+    probes: as for `model.predict`, with any conditions as columns. None if `design` describes its own.
     trials: a participant's number of trials in all, or several such numbers.
     replications: the simulated participants at each number.
-    frequencies: how often each probe is shown; by default its `probability` column, or else equally often.
+    design: the kinds of trial, if not simply each probe: a table as for `ebrw.fit`, which needs no responses.
+    frequencies: how often each row is shown; by default its `count` or `probability`, or else equally often.
     workers, cluster, checkpoint: as in `ebrw.jobs.run`. They do not change the result.
     """
     candidate, seed = Candidate.of(model, **options), resolve_seed(seed)
     candidate = Candidate.of(candidate, objective=candidate.objective)
-    experiment, (generator, notes) = Experiment.of([candidate], probes, frequencies), candidate.generator()
+    experiment, (generator, notes) = Experiment.of([candidate], probes, design, frequencies), candidate.generator()
     sizes = experiment.sizes(trials)
     check_size(len(sizes) * check_count("replications", replications), "fits")
     tasks = [
