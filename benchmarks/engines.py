@@ -131,8 +131,10 @@ if __name__ == "__main__":
     )
     compare("`import ebrw`, with `EBRW` loaded", ours, "`import numba`", theirs, round(1 / 1.5, 2))
     script = (
-        "import ebrw, resource, time; start = time.perf_counter(); ebrw.RandomWalk(30, 20, threshold=5).summarize(10**9);"
-        "print(f'{time.perf_counter() - start:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB')"
+        "import ebrw, resource, time; start = time.perf_counter();"
+        "ebrw.RandomWalk(30, 20, threshold=5).summarize(10**9);"
+        "peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024;"
+        "print(f'{time.perf_counter() - start:.1f} s, {peak:.0f} MB')"
     )
     print(
         "\nSummary of 10^9 trials, whole process:", subprocess.check_output([sys.executable, "-c", script], text=True)

@@ -54,6 +54,9 @@ def run(
         )
     size = max(int(min(_BLOCK_COST / cost, 2**16)) // multiple, 1) * multiple
     blocks = -(-count // size)
+    if blocks == 1 and collect is None:  # fits make many tiny calls
+        work(0, count)
+        return
     tickets, lock = itertools.count(), threading.Lock()
     waiting: dict[int, Any] = {}
     errors: list[BaseException] = []

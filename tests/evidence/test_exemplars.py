@@ -23,7 +23,7 @@ def similarity(a, b, sensitivity=2.0):
     ("metric", "kind"),
     [(1, "exponential"), (2, "exponential"), (2, "gaussian"), (1.5, "gaussian"), (0.7, "exponential")],
 )
-@pytest.mark.parametrize(("probes", "exemplars", "dimensions"), [(1, 2, 1), (37, 13, 3), (3, 70, 40), (700, 900, 2)])
+@pytest.mark.parametrize(("probes", "exemplars", "dimensions"), [(1, 2, 1), (37, 13, 3), (3, 300, 40), (700, 900, 2)])
 def test_rates_follow_equations_1_to_5(metric, kind, probes, exemplars, dimensions):
     stored, shown = RNG.normal(size=(exemplars, dimensions)), RNG.normal(size=(probes, dimensions))
     shown[0] = stored[0]

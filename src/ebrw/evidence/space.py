@@ -1,7 +1,8 @@
 """Psychological space: how similar a probe is to a stored stimulus (Eqs. 1 and 2 of the chapter)."""
 
 import dataclasses
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ebrw.labels import find_column
 from ebrw.parameters import NON_NEGATIVE, PROPORTION, Domain, parameter, unknown_name
 
 Array = np.ndarray
+_MANY, _ONE = 256, np.ones((1, 1))
 _POWERS = {"exponential": 1.0, "gaussian": 2.0}
 
 
@@ -111,46 +113,52 @@ class Space(Evidence):
     def _by_metric(self, values: Values) -> list[tuple[slice, tuple[float, float]]]:
         """The sets of a batch that share a metric, with that space."""
         metrics = values["metric"][:, 0].tolist()
-        return [
-            (slice(None) if len(metrics) == 1 else slice(at, at + 1), (metric, self._power))
-            for at, metric in enumerate(metrics)
-        ]
+        if len(metrics) == 1:
+            return [(slice(None), (metrics[0], self._power))]
+        return [(slice(at, at + 1), (metric, self._power)) for at, metric in enumerate(metrics)]
 
     def summed(self, probes: Array, stored: Array, owner: Array, groups: int, strength: Array, values: Values) -> Array:
         """[set, group, probe]: the activations (Eq. 3), `strength[set, stored]` times similarity, summed by `owner`."""
-        sets = sets_in(values)
-        out = np.zeros((sets, groups, len(probes)))
         if self.has_matrix:
-            from scipy.sparse import csr_array
+            similarities = self.similarity.values[probes[:, :1].astype(int), stored[:, 0].astype(int)][None]
+        elif len(probes) <= 4 and len(stored) >= _MANY:  # too few probes to fill the lanes, so the two swap roles
+            if self.__dict__.get("_laid_out", (None,))[0] is not stored:
+                self._set("_laid_out", (stored, similarity.into_lanes(stored)))
+            lanes, each = self.__dict__["_laid_out"][1], np.arange(len(probes))
+            similarities = self._sum(
+                lambda a, b: lanes[a // WIDTH : -(-b // WIDTH)], len(stored), probes, each, len(each), _ONE, values
+            )
+        else:
+            return self._sum(
+                lambda a, b: similarity.into_lanes(probes[a:b]), len(probes), stored, owner, groups, strength, values
+            )
+        return similarity.grouped(np.ascontiguousarray(similarities), owner, groups, strength, sets_in(values))
 
-            rows = self.similarity.values[probes[:, 0].astype(int)]
-            for result, weights in zip(out, each_set(strength, sets, len(stored)), strict=True):
-                result += csr_array((weights, (owner, stored[:, 0].astype(int))), (groups, rows.shape[1])) @ rows.T
-            return out
-        size = stored.shape[1]
-        parts = (
-            each_set(values["sensitivity"], sets, 1)[:, 0],
-            each_set(values["weights"], sets, size),
-            each_set(strength, sets, len(stored)),
-        )
+    def _sum(
+        self,
+        lanes: Callable[[int, int], Array],
+        count: int,
+        points: Array,
+        owner: Array,
+        groups: int,
+        strength: Array,
+        values: Values,
+    ) -> Array:
+        out = np.zeros((sets_in(values), groups, -(-count // WIDTH) * WIDTH))
+        parts = values["sensitivity"], values["weights"], strength
         for chosen, space in self._by_metric(values):
-            job = stored, owner, space, tuple(part[chosen] for part in parts), out[chosen]
-            cost = len(out[chosen]) * len(stored) * (0.6 + size / 12) + 1
-            if cost * len(probes) < 2e5:
-                similarity.summed(probes, *job, 0, len(probes))
-            else:
-                blocks.run(
-                    partial(similarity.summed, probes, *job),
-                    len(probes),
-                    cost,
-                    multiple=WIDTH,
-                    unit="probes",
-                )
-        return out
+            own = tuple(np.ascontiguousarray(part[chosen] if len(part) > 1 else part) for part in parts)
+
+            def add(start: int, stop: int, job: tuple = (points, owner, space, own, out[chosen])) -> None:
+                similarity.summed(lanes(start, stop), *job, start)
+
+            cost = len(out[chosen]) * len(points) * (0.6 + points.shape[1] / 16) + points.shape[1]
+            blocks.run(add, count, cost, multiple=WIDTH, unit="probes")
+        return out[:, :, :count]
 
     def similarities(self, probes: Array, stored: Array, values: Values) -> Array:
         """[set, stored, probe]."""
-        return self.summed(probes, stored, np.arange(len(stored)), len(stored), np.ones((1, 1)), values)
+        return self.summed(probes, stored, np.arange(len(stored)), len(stored), _ONE, values)
 
     def distances(self, probes: Array, stored: Array, pairs: Array, values: Values) -> Array:
         """[set, pair]: distance, squared for Gaussian similarity, from `probes[pairs[0]]` to `stored[pairs[1]]`."""

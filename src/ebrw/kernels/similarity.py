@@ -7,75 +7,94 @@
 import numpy as np
 
 from ebrw.kernels.simd.compile import inline, kernel
-from ebrw.kernels.simd.lanes import WIDTH, Lanes, positions, repeat, sqrt, total, where
+from ebrw.kernels.simd.lanes import WIDTH, Lanes, repeat, sqrt, total, where
 from ebrw.kernels.simd.maths import exp, log
-from ebrw.kernels.simd.memory import gather, load, store
+from ebrw.kernels.simd.memory import load, store
 
 Array = np.ndarray
 
 
 @inline
 def _power(x: Lanes, exponent: float) -> Lanes:
+    """|x| to that power."""
     if exponent == 1:
-        return x
+        return abs(x)
     if exponent == 2:
         return x * x
     if exponent == 0.5:
-        return sqrt(x)
-    return where(x > 0.0, exp(exponent * log(x)), 0.0)
+        return sqrt(abs(x))
+    return where(x != 0.0, exp(exponent * log(abs(x))), 0.0)
 
 
 @inline
-def _sums(metric: float, block: Array, exemplars: Array, first: int, weights: Array) -> tuple:
-    """The weighted sums of Eq. 1 from a block of probes to four exemplars, which share its loads."""
-    last = len(exemplars) - 1
+def _sums(metric: float, weighted: bool, block: Array, points: Array, first: int, weights: Array) -> tuple:
+    """The weighted sums of Eq. 1 from a block to four points, which share its loads."""
+    last = len(points) - 1
     a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
     to_a = to_b = to_c = to_d = repeat(0.0)
     for k in range(len(weights)):
-        x, weight = load(block, k * WIDTH), weights[k]
-        to_a += weight * _power(abs(x - exemplars[a, k]), metric)
-        to_b += weight * _power(abs(x - exemplars[b, k]), metric)
-        to_c += weight * _power(abs(x - exemplars[c, k]), metric)
-        to_d += weight * _power(abs(x - exemplars[d, k]), metric)
-    return to_a, to_b, to_c, to_d
+        x, weight = load(block, k * WIDTH), weights[k] if weighted else 1.0
+        to_a += _power(x - points[a, k], metric) * weight
+        to_b += _power(x - points[b, k], metric) * weight
+        to_c += _power(x - points[c, k], metric) * weight
+        to_d += _power(x - points[d, k], metric) * weight
+    common = 1.0 if weighted else weights[0]
+    return to_a * common, to_b * common, to_c * common, to_d * common
 
 
 @kernel
-def summed(
-    probes: Array,
-    exemplars: Array,
-    owner: Array,
-    space: tuple,
-    parameters: tuple,
-    out: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """Add each exemplar's activation to `out[set, owner[exemplar], start:stop]`, a probe to a lane.
+def into_lanes(points: Array) -> Array:
+    """Points as blocks [block, dimension, lane]."""
+    blocks = np.zeros(((len(points) + WIDTH - 1) // WIDTH, points.shape[1], WIDTH))
+    for i in range(len(points)):
+        for k in range(points.shape[1]):
+            blocks[i // WIDTH, k, i % WIDTH] = points[i, k]
+    return blocks
 
-    `parameters` is (sensitivity[set], weights[set, dimension], strength[set, exemplar]).
+
+@kernel
+def summed(blocks: Array, points: Array, owner: Array, space: tuple, parameters: tuple, out: Array, start: int) -> None:
+    """Add each point's strength times its similarity to the members of `blocks` to `out[set, owner[point], start:]`.
+
+    `parameters` is (sensitivity, weights, strength), each [set, element], where one row or column serves all.
+    The rows of `out` hold whole blocks.
     """
     metric, power = space
     sensitivity, weights, strength = parameters
-    dimensions = probes.shape[1]
-    block = np.empty(dimensions * WIDTH)
-    for at in range(start, stop, WIDTH):
-        rows = probes[at : at + WIDTH]
-        for k in range(dimensions):
-            store(block, k * WIDTH, gather(rows, positions() * dimensions + k))
-        for s in range(len(out)):
-            for first in range(0, len(exemplars), 4):
-                # Constant metrics compile to loops with no branch inside.
-                if metric == 2:
-                    sums = _sums(2.0, block, exemplars, first, weights[s])
+    for s in range(len(out)):
+        steepness, attention, strengths = (
+            sensitivity[s % len(sensitivity), 0],
+            weights[s % len(weights)],
+            strength[s % len(strength)],
+        )
+        equal, each, sums_of_set = attention.min() == attention.max(), len(strengths) > 1, out[s]
+        for at in range(len(blocks)):
+            for first in range(0, len(points), 4):
+                # The common cases compile to loops with no branch inside.
+                if metric == 2 and equal:
+                    sums = _sums(2.0, False, blocks[at], points, first, attention)
+                elif metric == 2:
+                    sums = _sums(2.0, True, blocks[at], points, first, attention)
                 elif metric == 1:
-                    sums = _sums(1.0, block, exemplars, first, weights[s])
+                    sums = _sums(1.0, True, blocks[at], points, first, attention)
                 else:
-                    sums = _sums(metric, block, exemplars, first, weights[s])
-                for j in range(first, min(first + 4, len(exemplars))):
-                    similarity = exp(-sensitivity[s] * _power(sums[j - first], power / metric))
-                    row = out[s, owner[j]]
-                    store(row, at, load(row, at) + strength[s, j] * similarity)
+                    sums = _sums(metric, True, blocks[at], points, first, attention)
+                for j in range(first, min(first + 4, len(points))):
+                    activation = strengths[j * each] * exp(-steepness * _power(sums[j - first], power / metric))
+                    place = owner[j] * out.shape[2] + start + at * WIDTH
+                    store(sums_of_set, place, load(sums_of_set, place) + activation)
+
+
+@kernel
+def grouped(similarities: Array, owner: Array, groups: int, strength: Array, sets: int) -> Array:
+    """As `summed`, from `similarities[set, probe, point]`."""
+    out = np.zeros((sets, groups, similarities.shape[1]))
+    for s in range(sets):
+        strengths, each = strength[s % len(strength)], strength.shape[1] > 1
+        for probe, row in enumerate(similarities[s % len(similarities)]):
+            for j in range(len(row)):
+                out[s, owner[j], probe] += strengths[j * each] * row[j]
+    return out
 
 
 @kernel
@@ -88,7 +107,7 @@ def paired(points: Array, others: Array, pairs: Array, space: tuple, weights: Ar
             x, y, sums = points[pairs[0, i]], others[pairs[1, i]], repeat(0.0)
             whole = len(x) - len(x) % WIDTH
             for k in range(0, whole, WIDTH):
-                sums += load(weights[s], k) * _power(abs(load(x, k) - load(y, k)), metric)
+                sums += load(weights[s], k) * _power(load(x, k) - load(y, k), metric)
             row[i] = total(sums) if whole else 0.0
             for k in range(whole, len(x)):
                 gap = abs(x[k] - y[k])
