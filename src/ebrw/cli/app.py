@@ -9,6 +9,7 @@ import typer
 from ebrw import __version__
 from ebrw.cli.compare import compare
 from ebrw.cli.demo import demo
+from ebrw.cli.figures import figures
 from ebrw.cli.fit import fit
 from ebrw.cli.init import init
 from ebrw.cli.predict import predict
@@ -24,6 +25,7 @@ app.command()(simulate)
 app.command()(compare)
 app.command()(recover)
 app.command()(demo)
+app.command()(figures)
 app.command()(validate)
 
 
