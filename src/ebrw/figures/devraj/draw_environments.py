@@ -22,7 +22,7 @@ def draw_need_odds(recency: pd.DataFrame, *, simulated: bool = False) -> Plate:
     with style.style():
         figure, axes = style.figure(1, 3, height=2.7)
         flat, falling, logs = axes
-        dots = {"linestyle": "none", "markersize": 2.2}
+        dots = {"linestyle": "none", "markersize": 2.4, "markeredgewidth": 0}
         flat.plot("recency", "odds", data=control, **style.series(0) | dots, label="Shuffled blocks")
         others = len(FEATURES) - 1
         flat.axhline(1 / others, color=style.GREY, linestyle="--", linewidth=0.8, label=f"Base rate, 1/{others}")
@@ -40,6 +40,7 @@ def draw_need_odds(recency: pd.DataFrame, *, simulated: bool = False) -> Plate:
         flat.legend(loc="upper left")
         logs.legend(loc="lower left", handlelength=1.2)
         figure.supxlabel(_COUNTING, fontsize=7, color=style.GREY)
+        figure.align_xlabels()
         style.label_panels(axes, "bcd")
         if simulated:
             style.mark_simulated(figure, _GENERATED)

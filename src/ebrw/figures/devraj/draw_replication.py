@@ -10,7 +10,8 @@ from ebrw.figures.devraj.replication import MEMORIES
 from ebrw.figures.plate import Plate
 from ebrw.plot import style
 
-_MODELS = {"exemplar": style.series(2), "prototype": style.series(4)}
+# Shifted apart a little, so that one error bar does not hide another.
+_MODELS = {"exemplar": style.series(2) | {"shift": 0.08}, "prototype": style.series(4) | {"shift": -0.08}}
 
 
 def _over_people(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
@@ -18,8 +19,8 @@ def _over_people(table: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return groups.agg(mean="mean", standard_error="sem", people="size")
 
 
-def _curve(ax: Axes, rows: pd.DataFrame, label: str, **look: Any) -> None:
-    ax.errorbar(rows["segment"], rows["mean"], rows["standard_error"], elinewidth=0.7, label=label, **look)
+def _curve(ax: Axes, rows: pd.DataFrame, label: str, shift: float = 0, **look: Any) -> None:
+    ax.errorbar(rows["segment"] + shift, rows["mean"], rows["standard_error"], elinewidth=0.7, label=label, **look)
     ax.set(xlabel="Trial segment", xticks=rows["segment"])
 
 
@@ -59,7 +60,7 @@ def draw_trial_errors(mse: pd.DataFrame) -> Plate:
     curves = {
         "Prototype": ("prototype", papers, _MODELS["prototype"]),
         "Exemplar, current trial in memory (the paper)": ("exemplar", papers, _MODELS["exemplar"]),
-        "Exemplar, earlier trials only": ("exemplar", earlier, hollow | {"markeredgewidth": 0.7}),
+        "Exemplar, earlier trials only": ("exemplar", earlier, hollow | {"markeredgewidth": 0.7, "shift": 0.08}),
     }
     with style.style():
         figure, axes = style.figure(1, 2, sharey=True, height=2.9)

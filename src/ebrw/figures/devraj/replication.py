@@ -23,6 +23,8 @@ PUBLISHED_ACCURACY = {
 PUBLISHED_F = {("control", "SSE"): 19.72, ("control", "MSE"): 21.55, ("experimental", "MSE"): 80.75}
 # Far below the least similarity, exp(-20): it does nothing but make an empty memory guess.
 _TRACE_OF_BACKGROUND = 1e-100
+# The exemplar model has local minima that tie closely in SSE yet score single trials differently, and F feels each.
+_WHOLE_EFFORT = {"exemplar": 10, "prototype": 1}
 
 
 def accuracy(trials: pd.DataFrame) -> pd.DataFrame:
@@ -30,9 +32,9 @@ def accuracy(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.groupby(["condition", "participant", "segment"])["correct"].mean().reset_index(name="value")
 
 
-def _least_squares(trials: pd.DataFrame, *also_by: str, **where: Any) -> dict[str, Fit]:
-    options = {"objective": "least_squares", "free": {"sensitivity": (0, 20)}}
-    return {name: fit_people(model, trials, *also_by, **options, **where) for name, model in static_models().items()}
+def _least_squares(name: str, trials: pd.DataFrame, *also_by: str, **options: Any) -> Fit:
+    model = static_models()[name]
+    return fit_people(model, trials, *also_by, objective="least_squares", free={"sensitivity": (0, 20)}, **options)
 
 
 def segment_fits(trials: pd.DataFrame, **where: Any) -> pd.DataFrame:
@@ -40,8 +42,11 @@ def segment_fits(trials: pd.DataFrame, **where: Any) -> pd.DataFrame:
 
     `where` is `workers`, `cluster` and `checkpoint`, as for `ebrw.fit`.
     """
-    fits = _least_squares(in_order(trials[trials["condition"] == "control"]), "segment", **where)
-    parts = [result.summary.assign(model=name, measure="SSE") for name, result in fits.items()]
+    control = in_order(trials[trials["condition"] == "control"])
+    parts = [
+        _least_squares(name, control, "segment", **where).summary.assign(model=name, measure="SSE")
+        for name in static_models()
+    ]
     return pd.concat(parts, ignore_index=True).rename(columns={"sse": "value"})[COLUMNS]
 
 
@@ -72,7 +77,8 @@ def trial_errors(trials: pd.DataFrame, **where: Any) -> pd.DataFrame:
     The MSE is not what is minimised: each person's parameters come from their 14 whole-experiment proportions.
     """
     trials = in_order(trials)
-    fits, parts = _least_squares(trials, **where), []
+    fits = {name: _least_squares(name, trials, effort=effort, **where) for name, effort in _WHOLE_EFFORT.items()}
+    parts = []
     for person, own in trials.groupby("participant"):
         exemplar, prototype = (fits[name].model_for(participant=person) for name in ("exemplar", "prototype"))
         scored = own.assign(prototype=_squared_errors(prototype, own))
@@ -114,4 +120,5 @@ def statistics(correct: pd.DataFrame, sse: pd.DataFrame, mse: pd.DataFrame) -> p
         tables = [sse] if measure == "SSE" else [mse[mse["memory"] == memory] for memory in MEMORIES]
         what = "{}, model by segment {} against {}".format(measure, *COMPARED[condition])
         rows.append((condition, "F", what, published, *(_interaction(table, condition) for table in tables)))
-    return pd.DataFrame(rows, columns=["condition", "statistic", "of", "paper", "ours", "ours_earlier_trials"])
+    names = "condition", "statistic", "of", "paper", "ours", "ours_earlier_trials"
+    return pd.DataFrame([dict(zip(names, row, strict=False)) for row in rows])
