@@ -88,3 +88,11 @@ def test_study_lists_are_drawn_by_set_size_and_lag(tmp_path):
     drawn = Page(pages.fit_page(fit)).drawn
     assert ["Simulated trials" in texts for texts in drawn] == [True, True]
     assert "set_size 3" in drawn[1]
+
+
+def test_practice_gets_a_curve_and_its_last_boundary(tmp_path):
+    rest = '[parameters]\npractice = "blocks"\nbackground = 1\n[design]\nblocks = 4\nrepeats = 5\n[fit]\neffort = 0.1'
+    file = read_model_file(study(tmp_path, rest=rest))
+    page = Page(pages.fit_page(file.fit(file.design.simulate(file.model, seed=0), workers=1)))
+    assert len(page.drawn) == 3
+    assert any(text.endswith("in block 4.") for text in page.texts)

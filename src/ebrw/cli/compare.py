@@ -10,7 +10,7 @@ from ebrw.cli.options import CHECKPOINT, Cluster, Seed, Workers, check_folder
 
 def compare(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATHS...", help="Saved fits or their folders, or model files and trials.")
+        list[Path], typer.Argument(metavar="PATHS", help="Saved fits or their folders, or model files and trials.")
     ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Folder for the results and the checkpoint.")] = None,
     folds: Annotated[int, typer.Option(min=0, help="Folds of cross-validation; 0 skips it.")] = 5,

@@ -10,7 +10,7 @@ from ebrw.cli.options import CHECKPOINT, Cluster, Seed, Workers, check_folder
 
 def fit(
     model: Annotated[Path, typer.Argument(metavar="MODEL.toml", help="A model file, as `ebrw init` writes.")],
-    trials: Annotated[list[Path], typer.Argument(metavar="TRIALS...", help="Files of trials, or folders of them.")],
+    trials: Annotated[list[Path], typer.Argument(metavar="TRIALS", help="Files of trials, or folders of them.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the results and the checkpoint.")],
     seed: Seed = 0,
     workers: Workers = None,
@@ -29,5 +29,6 @@ def fit(
     if file.model.rule.timed and "rt" not in table and "objective" not in file.fit_options:
         typer.echo("No column 'rt', so choices alone are fitted. To fit RTs, name their column under [data].", err=True)
     result = file.fit(table, seed=seed, workers=workers, cluster=cluster, checkpoint=out / CHECKPOINT)
+    typer.echo(result)  # before the report, which takes a while to draw
     write_fit(result, out)
-    typer.echo(f"{result}\n\nWrote {', '.join(FIT_FILES)} to {out}")
+    typer.echo(f"\nWrote {', '.join(FIT_FILES)} to {out}")

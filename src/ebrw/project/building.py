@@ -24,7 +24,7 @@ _FROM_STIMULI = ("exemplars", "items", "studied", "numerosities")
 def _public(base: type[Kind], what: str, name: Any) -> type[Kind]:
     """The public subclass of `base` with this name, whatever its case. Nothing else is ever looked up."""
     members = {key: getattr(ebrw, key) for key in dir(ebrw) if key[0].isupper()}
-    kinds = {key: kind for key, kind in members.items() if inspect.isclass(kind) and base in kind.__mro__[1:]}
+    kinds = {key: kind for key, kind in members.items() if base in getattr(kind, "__mro__", ())[1:]}
     for key, kind in kinds.items():
         if column_key(key) == column_key(name):
             return kind

@@ -83,20 +83,19 @@ def _estimates(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _people(fit: Fit, parts: Parts, free: pd.DataFrame) -> list[dict[str, Any]]:
     """Each participant's estimates, notes and plot."""
-    people, remaining, start = [], iter(parts.parts), 0
+    people, remaining = [], iter(parts.parts)
     for at, (labels, solution) in enumerate(zip(fit.labels, fit.solutions, strict=True)):
         own = Parts([] if solution.failure else list(islice(remaining, len(solution.values))))
-        count = sum("fixed" not in estimate.note for estimate in solution.estimates)
+        theirs = (free.iloc[:, : len(labels)] == list(labels.values())).all(axis=1)  # the labels lead each row
         people.append(
             {
                 "name": display.who(labels),
                 "failure": solution.failure,
                 "notes": solution.notes,
-                "table": Table.of(_estimates(free.iloc[start : start + count])),
+                "table": Table.of(_estimates(free[theirs])),
                 "pictures": closer_look(fit, own) if own.parts and at < MOST_DRAWN else [],
             }
         )
-        start += count
     return people
 
 

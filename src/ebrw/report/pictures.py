@@ -15,7 +15,7 @@ import pandas as pd
 from ebrw import plot
 from ebrw.evidence.lists import StudyLists
 from ebrw.fitting.result import Fit
-from ebrw.labels import label_key
+from ebrw.labels import find_column, label_key
 from ebrw.models.model import Model
 from ebrw.models.observed import optional_column
 from ebrw.parameters import UnavailableError
@@ -120,9 +120,11 @@ def _draw(parts: Parts, caption: str, function: Callable[..., Any], options: dic
 
 def overview(fit: Fit, parts: Parts) -> list[Picture]:
     """Every plot that suits the fit, pooled over participants."""
-    recipes = list(_recipes(fit, parts))
+    recipes, conditions = list(_recipes(fit, parts)), fit.setup.model.evidence.conditions
     if len(parts.parts) <= MOST_NAMED:
-        recipes.append(("The stimuli, and where the most probable response changes.", plot.stimulus_space, {}))
+        last = {name: fit.setup.trials[find_column(fit.setup.trials, name)].max() for name in conditions}
+        when = "".join(f", in {name} {value}" for name, value in last.items())
+        recipes.append((f"The stimuli, and where the most probable response changes{when}.", plot.stimulus_space, last))
     return [picture for recipe in recipes for picture in _draw(parts, *recipe)]
 
 
