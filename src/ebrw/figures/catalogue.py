@@ -36,6 +36,15 @@ STUDIES = (
     amnesia,
     distributions,
 )
+DEVRAJ = (
+    "devraj_1_need_odds",
+    "devraj_2_sequences",
+    "devraj_3_accuracy",
+    "devraj_4a_segment_fits",
+    "devraj_5_trial_errors",
+    "devraj_forgetting",
+    "devraj_predicted_rts",
+)
 
 
 def _matches(name: str, choice: str) -> bool:
@@ -47,7 +56,7 @@ def plates(
     data: Path | None = None, download: bool = False, only: Sequence[str] = (), note: Callable[[str], object] = print
 ) -> Iterator[Plate]:
     """Each figure that `only` names, or all. `note` is told what was left out for want of data, and how to get it."""
-    names = [name for study in (*STUDIES, devraj) for name in study.NAMES]
+    names = [*(name for study in STUDIES for name in study.NAMES), *DEVRAJ]
     for choice in only:
         if not any(_matches(name, choice) for name in names):
             raise unknown_name("figure", choice, names)
@@ -71,7 +80,7 @@ def plates(
         if wanted.intersection(study.NAMES):
             drawn = study.plates(people[study]) if study in people else study.plates()
             yield from (plate for plate in drawn if plate.name in wanted)
-    yield from _devraj([name for name in devraj.NAMES if name in wanted], data, download, note)
+    yield from _devraj([name for name in DEVRAJ if name in wanted], data, download, note)
 
 
 def _devraj(missing: list[str], data: Path | None, download: bool, note: Callable[[str], object]) -> Iterator[Plate]:
