@@ -186,3 +186,11 @@ def test_predicted_rts_match_a_plain_loop_and_are_labelled(memories):
         assert curves["experimental", threshold, "lag", 32] > curves["experimental", threshold, "lag", 1]
         assert curves["control", threshold, "segment", 11] < curves["control", threshold, "segment", 1]
     assert "Illustrative" in words_on(devraj.draw_rts(rts))
+
+
+def test_people_in_the_power_law_environment_are_best_predicted_by_forgetting(people):
+    # All 120 take minutes, so this is the first three of the condition.
+    fits = devraj.fit_memories(people[people["participant"].between(61, 63)], effort=0.2, workers=1)
+    summary = devraj.comparison_summary(devraj.cross_validate(fits, folds=2, workers=1)).set_index("model")
+    assert (summary["behind_decaying"].drop("decaying") > 0).all()
+    assert (fits["decaying"].estimates["decay"] > 0).all()

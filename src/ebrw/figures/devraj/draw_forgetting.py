@@ -32,7 +32,7 @@ def draw_comparison(scores: pd.DataFrame) -> Plate:
             for row, model in enumerate(_MODELS):
                 gain = own.loc[own["model"] == model, "gain"]
                 gains.plot(gain, row + np.linspace(-0.28, 0.28, len(gain)), ".", color=colour, alpha=0.5, markersize=3)
-                gains.errorbar(gain.mean(), row, xerr=gain.sem(), color="black", marker="D", mfc="white", capsize=2)
+                gains.errorbar(gain.mean(), row, xerr=gain.sem(), color="black", marker="D", ms=2, capsize=4, lw=0.8)
             gains.set(
                 title=f"{CONDITIONS[condition]}, n = {own['participant'].nunique()}",
                 xlabel="Held-out log likelihood, less that of\nstatic exemplars (nats per person)",
@@ -59,7 +59,9 @@ def draw_rts(rts: pd.DataFrame) -> Plate:
                 for index, (condition, own) in enumerate(rows[rows["by"] == by].groupby("condition")):
                     look = style.series(index)
                     ax.plot(own["level"], own["median"], **look, label=CONDITIONS[condition])
-                    ax.fill_between(own["level"], own["lower"], own["upper"], color=look["color"], alpha=0.15, lw=0)
+                    ax.fill_between(own["level"], own["lower"], own["upper"], color=look["color"], alpha=0.12, lw=0)
+                    # The edges tell the two bands apart in grey.
+                    ax.plot(own["level"], own[["lower", "upper"]], **look | {"marker": "", "linewidth": 0.4})
                 ax.set_title(f"Threshold {threshold}" + ", which gives the fitted choices" * (threshold == 1))
             by_segment.set_ylabel("Predicted mean RT (s)")
         segments, lags = (curves.loc[curves["by"] == by, "level"].astype(int).unique() for by in ("segment", "lag"))

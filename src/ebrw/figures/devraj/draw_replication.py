@@ -57,7 +57,7 @@ def draw_trial_errors(mse: pd.DataFrame) -> Plate:
     means = _over_people(mse, "model", "memory")
     papers, earlier = MEMORIES
     hollow = {"color": style.GREY, "marker": "o", "markerfacecolor": "none", "markersize": 7, "linestyle": "none"}
-    curves = {
+    curves: dict[str, tuple[str, str, dict[str, Any]]] = {
         "Prototype": ("prototype", papers, _MODELS["prototype"]),
         "Exemplar, current trial in memory (the paper)": ("exemplar", papers, _MODELS["exemplar"]),
         "Exemplar, earlier trials only": ("exemplar", earlier, hollow | {"markeredgewidth": 0.7, "shift": 0.08}),
