@@ -20,7 +20,7 @@ ILLUSTRATIVE = {
     "residual_sd": 0.05,
     "contaminant": 0.01,
 }
-TRIALS = (24, 48, 96, 192, 384)
+TRIALS = (96, 192, 384, 768, 1536)
 SHARE = 0.9
 
 
@@ -37,7 +37,7 @@ def rivals(design, seed):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("figures"), help="folder for design_power.png and .csv")
-    parser.add_argument("--replications", type=int, default=50, help="participants per model and trial count")
+    parser.add_argument("--replications", type=int, default=100, help="participants per model and trial count")
     parser.add_argument("--trials", type=int, nargs="+", default=TRIALS, help="trials per participant")
     parser.add_argument("--criterion", choices=["aic", "bic"], default="aic")
     parser.add_argument("--seed", type=int, default=0)

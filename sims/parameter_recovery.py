@@ -27,7 +27,7 @@ def studies():
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("figures"), help="folder for a PNG and a CSV per model")
-    parser.add_argument("--replications", type=int, default=60, help="participants per model and trial count")
+    parser.add_argument("--replications", type=int, default=100, help="participants per model and trial count")
     parser.add_argument("--trials", type=int, nargs="+", default=TRIALS, help="trials per participant")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--workers", type=int, help="the most processes to use")

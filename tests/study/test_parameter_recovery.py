@@ -77,6 +77,8 @@ def test_data_follow_what_the_fit_assumes_unless_the_model_says_otherwise():
     assert simulated(EBRW, fixed=["residual_sd", "contaminant"]) == (0, 0)
     assert simulated(EBRW, fixed={"residual_sd": 0.03, "contaminant": 0.2}) == (0.03, 0.2)
     assert simulated(EBRW.replace(contaminant=0.05), fixed={"contaminant": 0}) == (0.06, 0.05)
+    assert Candidate(EBRW, fixed={"residual_shape": "uniform"}).generator()[0].settings["residual_shape"] == "uniform"
+    assert Candidate(GCM, fixed={"weights": [0.6, 0.4], "sensitivity": None}).generator() == (GCM, [])
     assert simulated(EBRW, objective="choices") == (0, 0)
     assert simulated(EBRW, objective="least_squares") == (0, 0)
 

@@ -57,18 +57,17 @@ class Candidate:
         What the model leaves at its default follows the fit's assumptions, so that the fit is of the true model.
         """
         model, plan, notes = self.model, replace(self.plan, objective=self.objective), []
-        declared, assumed = model.declared(), plan.with_fixed(model)
-        for name in (name for name in plan.fixed if name in declared):
-            own = model.parameters[name]
-            if np.array_equal(own, declared[name].default):
-                model = model.replace(**{name: assumed.parameters[name]})
-            elif elements(model, name, own) != elements(model, name, assumed.parameters[name]):
-                notes.append(f"{name} is simulated at the model's value, but the fit fixes it at {plan.fixed[name]}.")
+        defaults = model.evidence.keywords() | model.rule.keywords()
+        for name, value in plan.fixed.items():
+            if np.array_equal({**model.settings, **model.parameters}[name], defaults[name]):
+                model = model.replace(**{name: defaults[name] if value is None else value})
+            elif self.model != replace(plan, fixed={name: value}).with_fixed(self.model):
+                notes.append(f"{name} is simulated at the model's value, but the fit fixes it at {value}.")
         if model.rule.timed and self.objective in ("likelihood", "quantiles"):
             model = _as_the_fit_assumes(model, plan, self.name)
         changed = [
             f"{label} = {value:g}"
-            for name in declared
+            for name in model.declared()
             for label, value in elements(model, name, model.parameters[name])
             if (label, value) not in elements(model, name, self.model.parameters[name])
         ]

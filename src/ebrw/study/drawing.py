@@ -100,6 +100,7 @@ def intervals(refits: pd.DataFrame, summary: pd.DataFrame, by: tuple[str, ...], 
                 ax.hist(refits.loc[refits["parameter"] == name, "refit"], 20, alpha=0.6)
                 ax.axvspan(rows["low"].iloc[0], rows["high"].iloc[0], color=style.GREY, alpha=0.15, lw=0, zorder=0)
                 ax.axvline(rows["estimate"].iloc[0], color=style.COLOURS[1], linestyle="--")
+                ax.locator_params(nbins=4)
         figure.supxlabel(style.plain(", ".join(by)) if several else "Dashes: the estimate. Band: 95% interval.")
         figure.supylabel("Estimate and 95% interval" if several else "Refits")
     return figure

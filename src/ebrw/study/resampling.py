@@ -81,7 +81,8 @@ class Bootstrap(Result):
 def _simulated(part: Part, model: Model, rng: np.random.Generator) -> Part:
     """New trials in the same cells. Counts from proportions are whole only as each cell's total."""
     old, order = part.sample, np.argsort(part.sample.cell, kind="stable")
-    source = np.repeat(order, np.diff(np.cumsum(old.count[order]).round().astype(np.int64), prepend=0))
+    ends = np.cumsum(old.count[order]).round()
+    source = np.repeat(order, np.diff(ends, prepend=0).astype(np.int64))
     cell = old.cell[source]
     shown = cell if part.pick is None else part.pick[cell]
     drawn = per_trial.simulated(model.distribution_of(part.design), shown, model.responses, rng)
