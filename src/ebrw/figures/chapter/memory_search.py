@@ -53,10 +53,10 @@ def free_strengths(trials: pd.DataFrame) -> Model:
     return ebrw.Recognition(strength=np.ones(trials["set_size"].max()))
 
 
-def fit_people(model: Model, trials: pd.DataFrame) -> Fit:
+def fit_people(model: Model, trials: pd.DataFrame, effort: float = 1.0) -> Fit:
     """Fit each participant by likelihood, with one criterion for all set sizes as in Eq. 7."""
     # The fits take a second or two each, which is less than it takes new processes to compile their kernels.
-    fit = ebrw.fit(model, trials, fixed="criterion_slope", by="participant", workers=1)
+    fit = ebrw.fit(model, trials, fixed="criterion_slope", by="participant", effort=effort, workers=1)
     if failed := [note for note in fit.notes if "Failed" in note]:
         raise ValueError(failed[0])
     return fit

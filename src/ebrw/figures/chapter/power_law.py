@@ -33,9 +33,9 @@ def _power(lag: np.ndarray, decay: float, asymptote: float) -> np.ndarray:
     return (1 - asymptote) * lag**-decay + asymptote
 
 
-def _estimate(trials: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _estimate(trials: pd.DataFrame, effort: float = 1.0) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each participant's strengths, and the power function that is nearest to them by least squares."""
-    found = fit_people(free_strengths(trials), trials).parameters
+    found = fit_people(free_strengths(trials), trials, effort).parameters
     found = found.assign(lag=found["parameter"].str.extract(r"^strength\[(\d+)\]$")[0]).dropna(subset="lag")
     strengths, curves = [], []
     for person, rows in found.astype({"lag": int}).groupby("participant"):
@@ -56,7 +56,8 @@ def compute(
 
     Each observer gives `n` trials of each kind in `design`, and its generating strengths are in `true_strength`.
     """
-    strengths, curves = _estimate(simulate_trials(observers, design, n, seed))
+    # Trials from the model itself have one clear optimum, which half the usual starts find.
+    strengths, curves = _estimate(simulate_trials(observers, design, n, seed), effort=0.5)
     lags = design["set_size"].max()
     truth = np.vstack([Forgetting.strength_by_lag(model.evidence.values(), lags) for model in observers])
     strengths["true_strength"] = (truth / truth[:, :1]).ravel()
