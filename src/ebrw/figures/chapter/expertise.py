@@ -56,7 +56,7 @@ def draw(numbers: pd.DataFrame) -> list[Plate]:
         axes[0].set(xlabel="Dimension 1 (scale units)", ylabel="Dimension 2 (scale units)")
         axes[0].set(aspect="equal", adjustable="datalim")
         axes[0].margins(0.1)
-        axes[0].legend(loc="center left", bbox_to_anchor=(0.22, 0.52), markerscale=0.7, labelspacing=0.7)
+        axes[0].legend(loc="center left", bbox_to_anchor=(0.22, 0.52), markerscale=0.7, frameon=True)
         axes[1].set(xlabel="Sensitivity $c$ (per scale unit)", ylabel="Mean RT to verify the label (s)")
         axes[1].legend()
         style.label_panels(axes)
