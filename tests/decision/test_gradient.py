@@ -40,8 +40,8 @@ def test_its_gradient_is_that_of_finite_differences(changes):
     _, by_rates, by_setting = fast.evaluate(RATES, settings)
 
     def slope(change):
-        up, down = (fast.evaluate(*change(np.exp(step)), gradient=False)[0].sum() for step in (1e-5, -1e-5))
-        return pytest.approx((up - down) / 2e-5, rel=1e-4, abs=1e-3)
+        up, down = (fast.evaluate(*change(np.exp(step)), gradient=False)[0].sum() for step in (1e-4, -1e-4))
+        return pytest.approx((up - down) / 2e-4, rel=1e-4, abs=1e-3)
 
     for unit in np.eye(6).reshape(6, 3, 2):
         assert (by_rates * unit).sum() == slope(lambda factor, unit=unit: (RATES * factor**unit, settings))

@@ -188,5 +188,6 @@ class Distribution(Piece):
     pdf: ClassVar[Any] = _no_times
     logpdf: ClassVar[Any] = _no_times
     cdf: ClassVar[Any] = _no_times
+    curve: ClassVar[Any] = _no_times
     quantile: ClassVar[Any] = _no_times
     summarize: ClassVar[Any] = _no_times

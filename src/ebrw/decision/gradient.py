@@ -5,10 +5,10 @@ contaminants, for speed. It also takes real thresholds: the transform is analyti
 slide from one whole threshold to the next.
 """
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,9 @@ from ebrw.kernels import laplace
 
 Array = np.ndarray
 _PERIODS, _DECAY = 1.75, 16.0  # errors near 1e-7 of the peak
-_FINEST = 4000.0  # radians per second: detail below a millisecond
+# No RT distribution has detail far finer than its own times, so a smooth low-pass filter caps the work. Its
+# cut-off, in radians, is per median RT for the bulk of trials, and per horizon for slower ones.
+_FINEST_BULK, _FINEST_LATE = 1500.0, 1400.0
 _NOTHING = np.empty((0, 0, 0))
 
 
@@ -41,7 +43,15 @@ class _Band:
     row: Array
     time: Array
     horizon: float
+    cutoff: float
     missed: bool = False
+
+    def contour(self, frequency: float) -> Contour:
+        return Contour.covering(self.horizon, min(frequency, self.cutoff), _PERIODS, _DECAY)
+
+    @cached_property
+    def filter(self) -> Array:
+        return np.exp(-30 * (self.contour(math.inf).points.imag / self.cutoff) ** 16)
 
 
 class WalkLikelihood:
@@ -50,17 +60,17 @@ class WalkLikelihood:
     def __init__(self, cell: Array, response: Array, rt: Array, count: Array, deadline: float) -> None:
         self.rt, self.count, self.bands = rt, count, []
         left, missed = np.flatnonzero(response >= 0), np.flatnonzero(response < 0)
-        horizon = 2.5 * np.quantile(rt[left], 0.98) if len(left) else 0.0
-        while len(left):  # slow outliers need many more points, so they get contours of their own
-            near, left, horizon = left[rt[left] <= horizon], left[rt[left] > horizon], horizon * 4 + 0.01
+        median = max(float(np.median(rt)), 0.01)
+        limit, cutoff = 4 * median, _FINEST_BULK / median
+        while len(left):
+            near, left = left[rt[left] <= limit], left[rt[left] > limit]
             for cells, part, local in by_cells(cell[near], 4096) if len(near) else ():
-                trials = near[part]
-                self.bands.append(
-                    _Band(trials, cells, 2 * local + response[trials], rt[trials], max(rt[trials].max(), 0.01))
-                )
+                trials, horizon = near[part], max(rt[near[part]].max(), 0.01)
+                self.bands.append(_Band(trials, cells, 2 * local + response[trials], rt[trials], horizon, cutoff))
+            limit, cutoff = 4 * limit, _FINEST_LATE / (4 * limit)
         for cells, part, local in by_cells(cell[missed], 4096) if len(missed) else ():
-            rows = np.concatenate([2 * local, 2 * local + 1])
-            self.bands.append(_Band(missed[part], cells, rows, np.full(len(rows), deadline), deadline, missed=True))
+            rows, cutoff = np.concatenate([2 * local, 2 * local + 1]), _FINEST_BULK / deadline
+            self.bands.append(_Band(missed[part], cells, rows, np.full(len(rows), deadline), deadline, cutoff, True))
 
     def evaluate(
         self, rates: Array, settings: Mapping[str, Any], gradient: bool = True
@@ -87,9 +97,8 @@ class WalkLikelihood:
             0.0,
         )
         for band in self.bands:
-            contour = Contour.covering(band.horizon, min(frequency, _FINEST), _PERIODS, _DECAY)
-            contour = contour if contour.affordable else dataclasses.replace(contour, count=2**15)
-            factors, cells = residual.spectra(contour, gradient), inputs[band.cells]
+            contour = band.contour(frequency)
+            factors, cells = residual.spectra(contour, gradient) * band.filter[: contour.count], inputs[band.cells]
             if band.missed:
                 integrated = (factors[:, 0] + 1j * factors[:, 1]) / contour.points
                 factors = np.stack([integrated.real, integrated.imag], axis=1)

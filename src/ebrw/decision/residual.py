@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Residual:
         raise NotImplementedError
 
     def add_to(
-        self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array, beside: Array | None = None
+        self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array, beside: Any = 0.0
     ) -> Array:
         """The log DENSITY, CDF or SURVIVAL function of the sum, joint with the response.
 
@@ -74,8 +74,7 @@ class Residual:
                 value, error = self._quickly(decision, min(kind, CDF), rt[todo], cell[todo], response[todo])
                 value = 1 - value if kind == SURVIVAL else value
                 logs[todo] = np.log(np.maximum(value, 0)) + given[todo]
-                if beside is not None:
-                    value = value + beside[todo] * np.exp(np.minimum(-given[todo], 600))
+                value = value + np.broadcast_to(beside, len(rt))[todo] * np.exp(np.minimum(-given[todo], 600))
                 todo = todo[~((value > 2e5 * error) & (value < np.inf))]
         if len(todo):
             logs[todo] = self._slowly(decision, kind, rt[todo], cell[todo], response[todo])

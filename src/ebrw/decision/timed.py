@@ -94,17 +94,17 @@ class Timed(Distribution):
         soonest = self._onset[response] + (self.residual if self._residual is None else self._residual.low)
         return np.minimum(soonest * (self.contaminant == 0), self.deadline)
 
-    def _log_uncut(self, kind: int, rt: Array, cell: Array, response: Array) -> Array:
-        """As `_log_decision`, for the RT with no deadline."""
+    def _log_uncut(self, kind: int, rt: Array, cell: Array, response: Array, floor: float = 0) -> Array:
+        """As `_log_decision`, for the RT with no deadline; accurate relative to itself plus `floor`."""
         if not len(rt):
             return np.empty(0)
-        guess = self._guesses(kind, rt) if self.contaminant else None
+        guess = self._guesses(kind, rt) if self.contaminant else 0.0
         if self._residual is None:
             logs = self._log_decision(kind, rt - self.residual, cell, response)
         else:
             decision = Decision(self._log_decision, self._log_probability, self._onset, self._shortcuts, self._comb)
-            logs = self._residual.add_to(decision, kind, rt, cell, response, guess)
-        if guess is None:
+            logs = self._residual.add_to(decision, kind, rt, cell, response, guess + floor)
+        if not self.contaminant:
             return logs
         with np.errstate(divide="ignore"):
             return np.logaddexp(logs + math.log1p(-self.contaminant), np.log(guess))
@@ -202,17 +202,19 @@ class Timed(Distribution):
 
     def cdf_at(self, cell: Array, response: Array, rt: Array) -> Array:
         """The joint CDF of trials, from flat arrays."""
-        return np.exp(self._log_joint(CDF, rt, cell, response))
+        return np.exp(self._log_joint(CDF, rt, cell, response, floor=1e-5))
 
-    def _log_joint(self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False) -> Array:
+    def _log_joint(
+        self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False, floor: float = 0
+    ) -> Array:
         """The log DENSITY or CDF of any outcome at any time."""
         end = min(self.deadline, 1e100)
         if not len(rt) or (self.deadline == math.inf and -end < rt.min() <= rt.max() < end):
-            logs = self._log_uncut(kind, rt, cell, response)
+            logs = self._log_uncut(kind, rt, cell, response, floor)
         else:
             logs = np.full(len(rt), -np.inf)
             inside = (rt >= 0) & (rt <= end if kind == DENSITY else rt < end) & (response >= 0)
-            logs[inside] = self._log_uncut(kind, rt[inside], cell[inside], response[inside])
+            logs[inside] = self._log_uncut(kind, rt[inside], cell[inside], response[inside], floor)
             whole = (response < 0) & (rt >= end) if kind == DENSITY else rt >= end
             logs[whole] = self._log_given[response[whole], cell[whole]]
         if conditional:
@@ -224,14 +226,14 @@ class Timed(Distribution):
             logs[self._log_choice[response, cell] == -np.inf] = -np.inf
         return logs
 
-    def _evaluate(self, kind: int, rt: ArrayLike, response: ArrayLike, conditional: bool) -> Any:
+    def _evaluate(self, kind: int, rt: ArrayLike, response: ArrayLike, conditional: bool, floor: float = 0) -> Any:
         times = np.asarray(rt)
         if times.dtype.kind not in "fiu":
             times = REAL.check("rt", rt)
         if np.isnan(times.max(initial=0)):
             raise ValueError(f"rt must be a time in seconds, but is nan at flat position {np.isnan(times).argmax()}")
         shape, *flat = self._flatten(response, times)
-        return self._log_joint(kind, flat[0], flat[1], flat[2], conditional).reshape(shape)[()]
+        return self._log_joint(kind, flat[0], flat[1], flat[2], conditional, floor).reshape(shape)[()]
 
     def logpdf(self, rt: ArrayLike, response: ArrayLike, *, conditional: bool = False) -> Any:
         """The log density of `rt` (seconds), joint with `response` unless `conditional`.
@@ -247,6 +249,10 @@ class Timed(Distribution):
     def cdf(self, rt: ArrayLike, response: ArrayLike, *, conditional: bool = False) -> Any:
         """The probability of `response` by time `rt`; if `conditional`, the probability of `rt` or less given it."""
         return np.exp(np.minimum(self._evaluate(CDF, rt, response, conditional), 0))
+
+    def curve(self, name: str, rt: ArrayLike, response: ArrayLike) -> Any:
+        """The joint "pdf" or "cdf" to about 1e-4, for drawing. It spends no time on the digits of far tails."""
+        return np.exp(self._evaluate({"pdf": DENSITY, "cdf": CDF}[name], rt, response, False, floor=20))
 
     def quantile(self, q: ArrayLike, response: ArrayLike) -> Any:
         """The RT in seconds below which lies the share `q` of the trials with `response`."""

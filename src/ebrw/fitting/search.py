@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from ebrw.fitting.descent import Point, descend
 from ebrw.fitting.problem import INVALID, Problem
+from ebrw.fitting.starts import Starts
 
 Array = np.ndarray
 _loss = itemgetter(0)
@@ -27,6 +29,10 @@ class Search:
     rng: np.random.Generator
     tried: dict[tuple[int, ...], Point] = field(default_factory=dict)
 
+    @cached_property
+    def _starts(self) -> Starts:
+        return Starts(self.problem, self.rng)
+
     def _polish(self, start: Array, moving: Array) -> Point:
         best = descend(self.problem, start[None], moving, _FINE)[0]
         if best[0] >= INVALID:
@@ -35,45 +41,23 @@ class Search:
             )
         return best
 
-    def _draw(self, count: int, threshold: float | None = None) -> Array:
-        problem = self.problem
-        points = self.rng.uniform(problem.starts[0], problem.starts[1], size=(count, problem.starts.shape[1]))
-        for columns in problem.simplexes:  # optima often attend to few dimensions
-            shares = points[:, columns] ** self.rng.choice([1, 4], (count, 1)) + 1e-12
-            points[:, columns] = shares / shares.sum(axis=1, keepdims=True)
-        if threshold is not None:
-            points[:, problem.thresholds] = np.clip(math.log(threshold), *problem.bounds[:, problem.thresholds])
-        return points
-
-    def _screened(self, keep: int, among: int, threshold: float | None = None) -> Array:
-        points = self._draw(among, threshold)
-        size = max(2**20 // (self.problem.size + sum(len(part.sample.cell) for part in self.problem.parts)), 1)
-        losses = np.concatenate([self.problem.losses(points[at : at + size]) for at in range(0, among, size)])
-        return points[np.argsort(losses, kind="stable")[:keep]]
-
     def _better(self, one: Point, other: Point) -> bool:
         return one[0] < other[0] - _SAME * self.problem.unit(other[0])
 
     def _from_many_starts(self, moving: Array) -> list[Point]:
-        """Local optima, best first: from the best of random points, then from the best with a part redrawn."""
-        problem, effort = self.problem, self.problem.plan.effort
-        count, cheap = math.ceil(effort * min(2 + moving.sum(), 10)), problem.objectives[0].cheap
-        if problem.thresholds.any():
-            rungs = itertools.islice(itertools.cycle((3, 8, 2, 20, 5)), count)
-            starts = np.vstack([self._screened(1, 32 if cheap else 10, rung) for rung in rungs])
-        else:
-            starts = self._screened(count, count * (8 if cheap else 10))
-        found = sorted(descend(problem, starts, moving, _ROUGH), key=_loss)
-        for _ in range(3):
+        """Local optima, best first: a round of fresh starts, then rounds around the best while that helps."""
+        problem, starts = self.problem, self._starts
+        count, sparse = math.ceil(problem.plan.effort * min(2 + moving.sum(), 10)), starts.has_dimensions_to_ignore
+        first = count // 2 + 1 if sparse and not problem.thresholds.any() else count
+        found = sorted(descend(problem, starts.fresh(first), moving, _ROUGH), key=_loss)
+        for _ in range(4):
             best = found[0]
-            if sum(not self._better(best, point) for point in found) >= 0.7 * count:
+            if not sparse and sum(not self._better(best, point) for point in found) >= 0.7 * count:
                 break
-            redrawn, chance = self._draw(count), max(0.3, 1 / len(problem.slots))
-            for slot in problem.slots:
-                redrawn[self.rng.random(count) > chance, slot.columns] = best[1][slot.columns]
-            found = sorted(
-                found + descend(problem, redrawn[(redrawn != best[1]).any(axis=1)], moving, _ROUGH), key=_loss
-            )
+            around = starts.sparse(best[1], count) if sparse else np.empty((0, len(moving)))
+            if not sparse or problem.thresholds.any():
+                around = np.vstack([around, starts.fresh(count // 2 + 1), starts.redrawn(best[1], count // 2)])
+            found = sorted(found + descend(problem, around, moving, _ROUGH), key=_loss)
             if not self._better(found[0], best):
                 break
         return found
@@ -112,7 +96,7 @@ class Search:
         rungs = sorted({min(max(rung, math.ceil(low - 1e-6)), math.floor(high + 1e-6)) for rung in LADDER})
         for rung in rungs:
             thresholds, before = (rung,) * problem.thresholds.sum(), self._best if self.tried else None
-            starts = list(self._screened(math.ceil(problem.plan.effort * (2 if rung < 5 else 1)), 12, rung))
+            starts = list(self._starts.fresh(math.ceil(problem.plan.effort * (2 if rung < 5 else 1)), rung))
             self._try(((thresholds, start) for start in starts + ([] if before is None else [before[1]])), again=True)
             worse = worse + 1 if before is not None and not self._better(self._best, before) else 0
             if worse == 2:

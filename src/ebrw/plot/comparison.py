@@ -142,7 +142,7 @@ class Comparison:
             step = max(_MOST_AT_ONCE // len(batch.count), 1)
             for response, slot in enumerate(batch.slot):
                 for start in range(0, len(times), step):
-                    values = getattr(batch.distribution, name)(flat[start : start + step, slot], response)
+                    values = batch.distribution.curve(name, flat[start : start + step, slot], response)
                     total[start : start + step] += [self._tally(slot, row) for row in values * batch.count]
         return total / self.size[:, None]
 
