@@ -91,7 +91,7 @@ class EncodingWalk(Composite):
     def _average(self, table: Array) -> Array:
         return np.nansum(self._simulated[0] * table, axis=0) / self.prediction_trials
 
-    def _log_joint(self, kind: int, rt: Array, cell: Array, response: Array, conditional: bool = False) -> Array:
+    def _log_joint(self, *arguments: Any, **options: Any) -> Array:
         raise UnavailableError(_NO_DENSITY)
 
     def quantile(self, q: Any, response: Any) -> Any:

@@ -54,6 +54,7 @@ class Curvature:
     def __init__(self, problem: Problem, best: Point, moving: Array) -> None:
         self.problem, self.point, self.index = problem, best[1], np.flatnonzero(moving)
         unit, simulated = problem.unit(best[0]), problem.is_simulated(best[1])
+        self.loss, self.simulated = best[0], simulated
         points, steps = problem.stencil(self.point, self.index, 0.05 if simulated else 1e-6)
         predicted, _ = problem.predict(points)
         roots = np.hstack([o.root_information(p) for o, p in zip(problem.objectives, predicted, strict=True)])
@@ -78,17 +79,26 @@ class Curvature:
         directions = np.linalg.solve(self.information + vagueness * self.vague, self.jacobian)
         return np.maximum((directions * self.jacobian).sum(axis=0), 0), directions
 
+    def _plausible(self, moves: Array) -> Array:
+        """The points that the moves reach, each move lengthened while the loss there has not risen by enough."""
+        problem, todo = self.problem, np.flatnonzero(moves.any(axis=1))
+        points = np.repeat(self.point[None], len(moves), axis=0)
+        for attempt in range(3):
+            points[:, self.index] = np.clip(self.point[self.index] + moves, *problem.bounds[:, self.index])
+            if attempt == 2 or self.simulated or not len(todo):
+                break
+            rise = (problem.losses(points[todo]) - self.loss) / problem.unit(self.loss)
+            factor = np.clip(np.sqrt(_PLAUSIBLE / np.maximum(rise, 1e-9)), 1, 2)
+            moves[todo] *= factor[:, None]
+            todo = todo[factor > 1.05]
+        return points
+
     def intervals(self) -> Array:
-        """[2, value]: the values at Z standard errors along each one's direction, so that they respect bounds."""
+        """[2, value]: the values at Z standard errors along each one's direction, or further where the loss is flat."""
         variances, directions = self.variances(0.25)
         moves = (directions * Z / np.sqrt(np.maximum(variances, 1e-300))).T
-        points = np.repeat(self.point[None], 2 * len(moves), axis=0)
-        points[:, self.index] += np.vstack([-moves, moves])
-        ends = (
-            _values(self.problem, np.clip(points, *self.problem.bounds))
-            .reshape(2, len(moves), -1)
-            .diagonal(axis1=1, axis2=2)
-        )
+        ends = _values(self.problem, self._plausible(np.vstack([-moves, moves])))
+        ends = ends.reshape(2, len(moves), -1).diagonal(axis1=1, axis2=2)
         linear = self.values * np.exp(
             np.clip(np.outer([-Z, Z], np.sqrt(variances) / (np.abs(self.values) + 1e-300)), -50, 50)
         )
