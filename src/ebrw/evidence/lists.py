@@ -1,6 +1,5 @@
 """Short-term probe recognition: a study list races against a criterion (Eq. 7 of the chapter)."""
 
-import itertools
 from collections.abc import Hashable
 from typing import Any, ClassVar
 
@@ -9,15 +8,13 @@ import numpy as np
 from ebrw.decision.draws import Racers
 from ebrw.evidence.exemplars import OLD_NEW
 from ebrw.evidence.forgetting import Forgetting
-from ebrw.evidence.points import Points, find_labels, is_table, numbers, plain_labels
+from ebrw.evidence.list_reading import read_lists
+from ebrw.evidence.points import Points
 from ebrw.evidence.source import Design, Values, sets_in
 from ebrw.evidence.space import Space
-from ebrw.labels import column_key, find_column, label_key, listing, locate
 from ebrw.parameters import POSITIVE, PROPORTION, REAL, parameter
 
 Array = np.ndarray
-MOST_ENTRIES = 10**8
-_FORMS = "Give (study list, probe) pairs, or a DataFrame with the columns study_list and probe, or set_size and lag."
 
 
 class StudyLists(Space, Forgetting):
@@ -25,7 +22,6 @@ class StudyLists(Space, Forgetting):
 
     With `items` (coordinates) or a similarity matrix, lists and probes hold their labels or positions. Without,
     a probe is similar to itself by 1 and to any other item by `mismatch`; then set size and lag say it all.
-    In a design, `items[list, lag - 1]` is -1 past the list's end.
     """
 
     silence: ClassVar[str] = "Give a positive criterion."
@@ -107,65 +103,7 @@ class StudyLists(Space, Forgetting):
         return {name for name, met in needs.items() if not met}
 
     def prepare(self, probes: Any) -> Design:
-        if not is_table(probes):
-            pairs: list[Any] = list(probes) if np.iterable(probes) else [None]
-            if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-                raise ValueError(_FORMS)
-            return self._from_lists([pair[0] for pair in pairs], plain_labels([pair[1] for pair in pairs]))
-        present = set(map(column_key, probes.columns))
-        if "studylist" in present:
-            return self._from_lists(
-                probes[find_column(probes, "study_list")].tolist(), probes[find_column(probes, "probe")]
-            )
-        if "setsize" in present and self.items is None:
-            return self._from_lags(probes[find_column(probes, "set_size")], probes[find_column(probes, "lag")])
-        raise ValueError(
-            f"{_FORMS} (Set size and lag serve only without `items`.) The columns are {listing(probes.columns)}."
-        )
-
-    @staticmethod
-    def _slots(sizes: Array) -> Array:
-        if len(sizes) * int(sizes.max(initial=0)) > MOST_ENTRIES:
-            raise ValueError(f"The number of lists times the longest list's length may be at most {MOST_ENTRIES:,}.")
-        return np.arange(sizes.max(initial=1)) < sizes[:, None]
-
-    def _from_lags(self, set_size: Any, lag: Any) -> Design:
-        sizes = numbers("set_size", set_size.to_frame())[:, 0]
-        lags = numbers("lag", lag.astype(object).where(lag.notna(), 0).to_frame())[:, 0]
-        if (wrong := (sizes % 1 != 0) | (lags % 1 != 0) | (lags < 0) | (lags > sizes)).any():
-            at = int(wrong.argmax())
-            raise ValueError(
-                f"{locate(lag, at, lag.name)}: lag {lags[at]:g} does not fit set size {sizes[at]:g}. "
-                "Lags run from 1 (the last item) to the set size, and are 0 or empty for a new probe."
-            )
-        slots = self._slots(sizes.astype(np.int64))
-        return {"items": np.where(slots, np.arange(1, slots.shape[1] + 1) == lags[:, None], -1)}
-
-    def _from_lists(self, lists: list[Any], probes: Any) -> Design:
-        for at, study_list in enumerate(lists):
-            if not isinstance(study_list, list | tuple | np.ndarray | range):
-                place = locate(probes, at, "study_list") if hasattr(probes, "loc") else f"Study list {at}"
-                raise ValueError(
-                    f"{place}: {study_list!r} is not a list of items. `read_trials` turns text into lists."
-                )
-        slots = self._slots(np.fromiter(map(len, lists), np.int64, len(lists)))
-        studied = list(itertools.chain.from_iterable(map(reversed, lists)))
-        items = np.full(slots.shape, -1)
-        if self.items is not None:
-            items[slots] = self.items.find(studied, "study-list item")
-            return {
-                "items": items,
-                "probe": (self.similarity if self.has_matrix else self.items).find(probes, "probe"),
-            }
-        try:
-            distinct = dict.fromkeys(itertools.chain(studied, probes))
-        except TypeError:
-            raise ValueError(
-                "Study lists hold labels. Give coordinates as `items`, and their labels or positions here."
-            ) from None
-        names = list({label_key(label): label for label in distinct if label is not None}.values())
-        items[slots] = find_labels(studied, names, "study-list item")
-        return {"items": np.where(slots, items == find_labels(probes, names, "probe")[:, None], -1)}
+        return read_lists(probes, self.items, self.similarity if self.has_matrix else self.items)
 
     def _criterion(self, design: Design, values: Values) -> Array:
         return values["criterion"] + values["criterion_slope"] * (design["items"] >= 0).sum(axis=1)
