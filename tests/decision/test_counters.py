@@ -6,8 +6,8 @@ from decision.slow_reference import joint, step_mass
 from numpy.testing import assert_allclose
 
 from ebrw import Counters, RandomWalk, UnavailableError
-from ebrw.decision import states
 from ebrw.decision.counters import MonteCarloWarning
+from ebrw.decision.numerics import states
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw.decision import draws
-from ebrw.decision.distribution import LOG_ZERO, check_rates
+from ebrw.decision.distribution import check_rates
 from ebrw.decision.engines import Process
+from ebrw.decision.numerics import LOG_ZERO
+from ebrw.decision.numerics.states import TooManyStatesError, step_masses
+from ebrw.decision.numerics.steps import StepLaw, StepTable, normal_nodes
 from ebrw.decision.retrieval import Retrieval
-from ebrw.decision.states import TooManyStatesError, step_masses
-from ebrw.decision.steps import StepLaw, StepTable, normal_nodes
 from ebrw.decision.walk import WalkLaw
 
 Array = np.ndarray

@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ebrw.decision.choice import RateRule, choice_sampler
-from ebrw.decision.distribution import LOG_ZERO
 from ebrw.decision.draws import Racers, Sampler
-from ebrw.decision.inversion import Contour
+from ebrw.decision.numerics import LOG_ZERO
+from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.timed import AREA, CDF, DENSITY, SURVIVAL, Timed
 from ebrw.kernels import timing
 from ebrw.parameters import POSITIVE, Domain, parameter

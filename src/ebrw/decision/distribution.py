@@ -12,8 +12,6 @@ from ebrw.decision.draws import NO_TIMES, Draws, Racers, Sampler, check_trials, 
 from ebrw.parameters import NON_NEGATIVE, Piece, UnavailableError, unknown_name
 
 Array = np.ndarray
-# Stands in for the log of zero where a limit is wanted: its exponential is exactly 0.
-LOG_ZERO = -800.0
 MOST_RESPONSES = 10_000
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ebrw import blocks
 from ebrw.decision.draws import Racers, Sampler, stream_key
-from ebrw.decision.steps import StepLaw
+from ebrw.decision.numerics.steps import StepLaw
 from ebrw.kernels import engines, timing
 from ebrw.parameters import UnavailableError
 

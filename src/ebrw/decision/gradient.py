@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ebrw.decision.inversion import Contour, by_cells
+from ebrw.decision.numerics.inversion import Contour, by_cells
+from ebrw.decision.numerics.steps import normal_nodes
 from ebrw.decision.residual import Lognormal
-from ebrw.decision.steps import normal_nodes
 from ebrw.decision.thresholds import VaryingThreshold
 from ebrw.decision.walk import log_shares
 from ebrw.kernels import laplace

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ebrw.decision import numerics
 from ebrw.decision.conjunction import NO, YES, Conjunction
+from ebrw.decision.numerics import from_cdf
 from ebrw.decision.timed import CDF, DENSITY, SURVIVAL
 from ebrw.decision.walk import RandomWalk
 
@@ -60,7 +60,7 @@ class ParallelExhaustive(Conjunction):
         def log_cdf(time: Array, cell: Array, response: Array) -> Array:
             return np.minimum(self._log_decision(CDF, time, cell, response) - self._log_probability[response, cell], 0)
 
-        return numerics.moments_before(log_cdf, start, slowest - start, slowest.max() + 40 * sd)
+        return from_cdf.moments_before(log_cdf, start, slowest - start, slowest.max() + 40 * sd)
 
     @cached_property
     def _decision_mean(self) -> Array:

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ebrw.decision.convolution import Blur, Comb, log_convolution
-from ebrw.decision.inversion import Contour, by_cells
+from ebrw.decision.numerics.convolution import Blur, Comb, log_convolution
+from ebrw.decision.numerics.inversion import Contour, by_cells
 from ebrw.kernels import laplace, timing
 from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
 from ebrw.parameters import unknown_name

@@ -8,12 +8,12 @@ import numpy as np
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision import thresholds
-from ebrw.decision.convolution import Comb
 from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler, check_trials
 from ebrw.decision.engines import Process
-from ebrw.decision.inversion import Contour
-from ebrw.decision.steps import StepLaw, mix
+from ebrw.decision.numerics.convolution import Comb
+from ebrw.decision.numerics.inversion import Contour
+from ebrw.decision.numerics.steps import StepLaw, mix
 from ebrw.decision.timed import Timed
 from ebrw.parameters import POSITIVE, Domain, UnavailableError, parameter
 

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw.decision.composite import Composite
-from ebrw.decision.convolution import Comb
 from ebrw.decision.counters import Counters
-from ebrw.decision.distribution import LOG_ZERO, check_total
+from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler
-from ebrw.decision.panels import Panels
-from ebrw.decision.steps import mix
+from ebrw.decision.numerics import LOG_ZERO
+from ebrw.decision.numerics.convolution import Comb
+from ebrw.decision.numerics.panels import Panels
+from ebrw.decision.numerics.steps import mix
 from ebrw.decision.timed import DENSITY, SURVIVAL
 from ebrw.kernels import combining
 from ebrw.parameters import Domain, parameter

@@ -12,8 +12,8 @@ from typing import ClassVar
 import numpy as np
 
 from ebrw.decision.conjunction import NO, Conjunction
-from ebrw.decision.inversion import Contour
-from ebrw.decision.steps import StepLaw, StepTable, mix
+from ebrw.decision.numerics.inversion import Contour
+from ebrw.decision.numerics.steps import StepLaw, StepTable, mix
 from ebrw.decision.walk import RandomWalk
 from ebrw.parameters import PROPORTION, parameter
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw.blocks import Seed, resolve_seed
-from ebrw.decision import draws, numerics
-from ebrw.decision.convolution import Comb
+from ebrw.decision import draws
 from ebrw.decision.distribution import Distribution
 from ebrw.decision.draws import Racers, Sampler, Summary
+from ebrw.decision.numerics import from_cdf
+from ebrw.decision.numerics.convolution import Comb
 from ebrw.decision.residual import Decision, Residual, Shortcuts, make_residual
 from ebrw.kernels import timing
 from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
@@ -148,7 +149,7 @@ class Timed(Distribution):
     def _cut_moments(self) -> tuple[Array, Array]:
         response = np.indices(self._log_probability.shape)[0]
         scale = self._decision_mean + self.residual - self._earliest(response)
-        moments = numerics.moments_before(
+        moments = from_cdf.moments_before(
             partial(self._log_joint, CDF, conditional=True),
             self._earliest(response),
             scale,
@@ -267,7 +268,7 @@ class Timed(Distribution):
                 c, r = cell[chosen], responses[chosen]
                 target = given[chosen] + np.log(share[chosen] if kind == CDF else 1 - share[chosen])
                 guess = 2 * self._decision_mean[r, c] + self.residual + self.residual_sd
-                result[chosen] = numerics.crossing(
+                result[chosen] = from_cdf.crossing(
                     partial(self._log_uncut, kind),
                     kind == CDF,
                     target,

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw import blocks
-from ebrw.decision.distribution import LOG_ZERO
-from ebrw.decision.inversion import Contour
+from ebrw.decision.numerics import LOG_ZERO
+from ebrw.decision.numerics.inversion import Contour
+from ebrw.decision.numerics.steps import StepLaw, StepTable, mix, normal_nodes
 from ebrw.decision.retrieval import Retrieval
-from ebrw.decision.steps import StepLaw, StepTable, mix, normal_nodes
 from ebrw.kernels import laplace, walk
 from ebrw.kernels.simd.lanes import WIDTH
 from ebrw.parameters import NON_NEGATIVE

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ebrw.decision.distribution import LOG_ZERO
+from ebrw.decision.numerics import LOG_ZERO
 
 Array = np.ndarray
 LogDensities = Callable[[Array, Array], Array]  # of time and cell, giving [component, point]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebrw.decision.numerics import LogFunction
+from ebrw.decision.numerics.from_cdf import LogFunction
 
 Array = np.ndarray
 _MOST_TEETH = 2**16
