@@ -69,7 +69,7 @@ def _from_lists(lists: Sequence[Any], probes: Any, items: Points | None, shown: 
     if not all(issubclass(kind, _LISTS) for kind in set(map(type, lists))):
         at = next(at for at, study_list in enumerate(lists) if not isinstance(study_list, _LISTS))
         raise ValueError(
-            f"{_place(probes, at, 'study_list')}: {lists[at]!r} is not a list of items. `read_trials` turns text into lists."
+            f"{_place(probes, at, 'study_list')}: {lists[at]!r} is not a list of items. `read_trials` parses text."
         )
     sizes = np.fromiter(map(len, lists), np.int64, len(lists))
     slots, ends = _slots(sizes), np.cumsum(sizes)
