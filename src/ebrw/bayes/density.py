@@ -64,7 +64,7 @@ class Density(Problem):
 
     def _floored(self, point: Array) -> bool:
         """Whether an observation has only the finite cost that a search puts on impossible ones."""
-        if self.model.settings.get("contaminant"):
+        if self.relaxes and self.plan.objective == "likelihood":  # the walk's fast route, which has no floor
             return False
         return any(
             isinstance(objective, Multinomial) and (logs[0, objective.counts > 0] <= FLOOR).any()

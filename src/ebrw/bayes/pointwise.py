@@ -9,6 +9,9 @@ from ebrw.bayes.variables import DRAWN, Draws, plain
 from ebrw.fitting.objectives import settings_at
 
 MOST_VALUES = 2 * 10**7  # draws times trials, by default: 340 MB in all
+# A fast guess has the same log likelihood at every draw, and ArviZ 1's `loo` refuses ties. This is far below the
+# accuracy of any density.
+_TIE_BREAK = 1e-11
 
 
 def trial_variables(
@@ -38,6 +41,9 @@ def trial_variables(
                 response[chain, draw, places] = copies.response[turn, sample.cell]
                 if setup.uses_rt:
                     rt[chain, draw, places] = copies.rt[turn, sample.cell]
+
+    for chain, draw in np.ndindex(shape[:2]):
+        logs[chain, draw] += rng.uniform(-_TIE_BREAK, _TIE_BREAK, len(rows))
 
     trials = {"trial": rows, "trial_participant": ("trial", np.array(plain(hierarchy.participants))[owner])}
     axes, coords = (*DRAWN, "trial"), {"chain": np.arange(chains), "draw": kept, **trials}
