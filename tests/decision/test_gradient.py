@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import ebrw
-from ebrw.decision.gradient import WalkLikelihood
+from ebrw.decision.gradient import SmoothLikelihood
+from ebrw.decision.transforms import NudgedTransform, Nudges, WalkTransform
 
 RATES = np.array([[3.0, 2.0], [1.0, 1.0], [0.2, 4.0]])
 USUAL = ebrw.RandomWalk.keywords() | {"threshold": (3.0, 5.0), "step_time": 0.2, "time_scale": 0.05, "residual": 0.3}
@@ -18,29 +19,56 @@ CASES = [
 ]
 
 
-def likelihood(settings):
-    draws = ebrw.RandomWalk.from_rates(RATES, **settings).sample(300, seed=1)
+def likelihood(settings, rule=ebrw.RandomWalk, rates=RATES):
+    draws = rule.from_rates(rates, **settings).sample(300, seed=1)
     cell, response, rt = np.tile(np.arange(3), 300), draws.response.ravel().astype(np.int64), draws.rt.ravel()
-    return WalkLikelihood(cell, response, rt, np.ones(900), settings["deadline"]), draws
+    return SmoothLikelihood(cell, response, rt, np.ones(900), rates.shape[1], settings["deadline"]), draws
 
 
 @pytest.mark.parametrize("changes", CASES)
 def test_it_is_the_public_density(changes):
-    fast, draws = likelihood(USUAL | changes)
-    exact = ebrw.RandomWalk.from_rates(RATES, **USUAL | changes).logpdf(draws.rt, draws.response).ravel()
+    settings = USUAL | changes
+    fast, draws = likelihood(settings)
+    logs = fast.evaluate(WalkTransform(RATES, settings), settings)[0]
+    exact = ebrw.RandomWalk.from_rates(RATES, **settings).logpdf(draws.rt, draws.response).ravel()
     # Its absolute error, 1e-7 of a peak near 10, is largest beside the contaminants' density of 5e-4.
-    assert fast.evaluate(RATES, USUAL | changes)[0] == pytest.approx(exact, abs=2e-3)
-    assert fast.evaluate(RATES, USUAL | changes)[0].sum() == pytest.approx(exact.sum(), abs=5e-3)
+    assert logs == pytest.approx(exact, abs=2e-3)
+    assert logs.sum() == pytest.approx(exact.sum(), abs=5e-3)
+
+
+@pytest.mark.parametrize(("rule", "name"), [(ebrw.LBA, "start_range"), (ebrw.Counters, "step_time")])
+def test_other_rules_get_the_public_densitys_value_and_slopes(rule, name):
+    rates, settings = np.column_stack([RATES, [1, 2, 0.5]]), rule.keywords() | {name: 0.1, "deadline": 1.5}
+    settings |= {
+        key: value
+        for key, value in USUAL.items()
+        if key.startswith(("residual", "contaminant", "time")) and key in settings
+    }
+    fast, draws = likelihood(settings, rule, rates)
+
+    def exact(rates, settings):
+        return rule(rates, **settings).logpdf(draws.rt, draws.response).sum()
+
+    decision = NudgedTransform(lambda r, s: rule(r, **s), Nudges(rates, settings, [rule.declared()[name]]))
+    assert fast.evaluate(decision, settings)[0].sum() == pytest.approx(exact(rates, settings), abs=5e-3)
+    by_rates, by_setting = decision.derivatives()
+    up, down = (exact(rates, settings | {name: 0.1 + step}) for step in (1e-4, -1e-4))
+    assert by_setting[name][0] == pytest.approx((up - down) / 2e-4, rel=1e-3)
+    up, down = (exact(rates * np.exp(step * np.eye(3, k=1)), settings) for step in (1e-4, -1e-4))
+    assert by_rates[0, 1] + by_rates[1, 2] == pytest.approx((up - down) / 2e-4, rel=1e-3)
 
 
 @pytest.mark.parametrize("changes", CASES)
-def test_its_gradient_is_that_of_finite_differences(changes):
+def test_the_walks_gradient_is_that_of_finite_differences(changes):
     settings = USUAL | changes
-    fast, _ = likelihood(settings)
-    _, by_rates, by_setting = fast.evaluate(RATES, settings)
+    fast, decision = likelihood(settings)[0], WalkTransform(RATES, settings)
+    own = fast.evaluate(decision, settings)[1]
+    by_rates, by_setting = decision.derivatives()
+    by_setting |= own
 
     def slope(change):
-        up, down = (fast.evaluate(*change(np.exp(step)), gradient=False)[0].sum() for step in (1e-4, -1e-4))
+        moved = (change(np.exp(step)) for step in (1e-4, -1e-4))
+        up, down = (fast.evaluate(WalkTransform(*pair), pair[1], gradient=False)[0].sum() for pair in moved)
         return pytest.approx((up - down) / 2e-4, rel=1e-4, abs=1e-3)
 
     for unit in np.eye(6).reshape(6, 3, 2):

@@ -213,6 +213,19 @@ def multiply(spectra: Array, factor: Array, out: Array) -> None:
 
 
 @kernel
+def multiply_adjoint(spectra: Array, factor: Array, adjoint: Array) -> Array:
+    """Carry `adjoint` back through `multiply`, in place. Returns the derivatives by the parts of `factor`."""
+    by_factor = np.empty(factor.shape)
+    for k in range(0, spectra.shape[2], WIDTH):
+        summed = repeat(0.0), repeat(0.0)
+        for row in range(len(spectra)):
+            summed = plus(summed, times(_get(adjoint[row], k), _get(spectra[row], k)))
+            _put(adjoint[row], k, times(_get(adjoint[row], k), _get(factor, k)))
+        _put(by_factor, k, (summed[0], -summed[1]))
+    return by_factor
+
+
+@kernel
 def invert(grid: Grid, spectra: Array, row: Array, time: Array, out: Array) -> None:
     """The inverse transform of `spectra[row[i]]` at `time[i]`, by the trapezoid rule."""
     for i in range(len(time)):

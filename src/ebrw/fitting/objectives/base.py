@@ -70,12 +70,13 @@ class Objective:
     def _predict(self, distribution: Any, floor: float = FLOOR) -> Array:
         raise NotImplementedError
 
-    def distribution(self, rates: Array, settings: dict[str, Any]) -> Distribution:
-        return self.rule.from_rates(rates, **self.settings | settings)
+    def distribution(self, rates: Array, settings: Mapping[str, Any]) -> Distribution:
+        return self.rule.from_rates(rates, **{**self.settings, **settings})
 
     def _distributions(self, rates: Array, varied: Values) -> Iterator[Distribution]:
         return (self.distribution(rates[at], settings_at(varied, at)) for at in range(len(rates)))
 
     @property
-    def _closed_form_walk(self) -> bool:
-        return self.rule is RandomWalk and self.outcomes == 2 and isinstance(self.settings["threshold"], float | tuple)
+    def _is_walk(self) -> bool:
+        """With thresholds that do not vary across trials."""
+        return self.rule is RandomWalk and isinstance(self.settings["threshold"], float | tuple)

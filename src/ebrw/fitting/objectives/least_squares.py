@@ -38,7 +38,7 @@ class LeastSquares(Objective):
 
     @property
     def relaxes(self) -> bool:
-        return self._closed_form_walk
+        return self._is_walk and self.outcomes == 2
 
     @property
     def observations(self) -> float:

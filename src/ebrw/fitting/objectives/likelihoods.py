@@ -1,17 +1,18 @@
 """The likelihood of choices, and of choices with their RTs."""
 
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ebrw.decision import gradient
-from ebrw.decision.walk import RandomWalk
+from ebrw.decision.gradient import OWN, SmoothLikelihood, applies
+from ebrw.decision.timed import Timed
+from ebrw.decision.transforms import NudgedTransform, Nudges, Transform, WalkTransform
 from ebrw.evidence.source import Values
 from ebrw.fitting.objectives.base import FLOOR, Objective, settings_at
 
 Array = np.ndarray
-_NUDGE = 1e-6
 
 
 class Multinomial(Objective):
@@ -30,26 +31,17 @@ class Multinomial(Objective):
     def gradient(
         self, rates: Array, settings: dict[str, Any], names: list[str]
     ) -> tuple[float, Array, dict[str, Array]]:
-        """The loss, and its derivatives by the log rates and by the settings in `names`.
+        """The loss, and its derivatives by the log rates and by the settings in `names`."""
+        nudges = self._nudges(rates, settings, names)
+        base = self._predict(self.distribution(rates, settings))
+        for changes, variant in zip(nudges.changes, nudges.variants(), strict=True):
+            changes[:] = np.bincount(
+                self.term_cell, self.counts * (base - self._predict(self.distribution(*variant))), len(rates)
+            )
+        return -float(base @ self.counts), *nudges.derivatives()
 
-        Cells are independent, so one nudge of a response's rate serves them all.
-        """
-
-        def losses(rates: Array, settings: dict[str, Any]) -> Array:
-            return -self.counts * self._predict(self.distribution(rates, settings))
-
-        base, by_rates, by_setting = losses(rates, settings), np.empty(rates.shape), {}
-        for place in np.ndindex(rates.shape[1:]):
-            nudged = rates.copy()
-            nudged[:, *place] *= np.exp(_NUDGE)
-            by_rates[:, *place] = np.bincount(self.term_cell, losses(nudged, settings) - base, len(rates)) / _NUDGE
-        for name in names:
-            value, by_setting[name] = np.ravel(settings[name]), np.zeros(np.size(settings[name]))
-            steps = _NUDGE * np.maximum(np.abs(value), 1e-9 if value.all() else 1e-2)
-            for at, step in enumerate(np.where(self.rule.declared()[name].domain.holds(value + steps), steps, -steps)):
-                moved = settings_at({name: value + step * (np.arange(len(value)) == at)[None]}, 0)
-                by_setting[name][at] = (losses(rates, settings | moved) - base).sum() / step
-        return float(base.sum()), by_rates, by_setting
+    def _nudges(self, rates: Array, settings: Mapping[str, Any], names: Iterable[str]) -> Nudges:
+        return Nudges(rates, settings, [self.rule.declared()[name] for name in names])
 
     def nearby_losses(self, rates: Array, varied: Values, size: int) -> Array:
         runs = rates.reshape(-1, size, *rates.shape[1:])
@@ -77,7 +69,7 @@ class Choices(Multinomial):
 
     @property
     def relaxes(self) -> bool:
-        return self._closed_form_walk
+        return self._is_walk and self.outcomes == 2
 
     def predict(self, rates: Array, varied: Values) -> Array:
         return np.maximum(self.rule.batch_log_probability(rates, self.settings, varied).reshape(len(rates), -1), FLOOR)
@@ -104,41 +96,47 @@ class Likelihood(Multinomial):
         self.counts = np.add.reduceat(sample.count[order], first)
 
     @cached_property
-    def _walk(self) -> gradient.WalkLikelihood | None:
-        if (
-            self.rule is RandomWalk
-            and gradient.applies(self.settings)
-            and self.rt.max() <= self.settings["contaminant_max"]
-        ):
-            return gradient.WalkLikelihood(
-                self.term_cell, self.response, self.rt, self.counts, self.settings["deadline"]
-            )
-        return None
+    def _smooth(self) -> SmoothLikelihood | None:
+        """The fast route, for a rule that has a transform."""
+        if self.rule._shortcuts is Timed._shortcuts or not applies(self.settings, self.rt.max()):  # type: ignore[attr-defined]
+            return None
+        deadline = self.settings["deadline"]
+        return SmoothLikelihood(
+            self.term_cell, self.response, self.rt, self.counts, self.outcomes - (deadline < np.inf), deadline
+        )
 
-    @property
+    @cached_property
     def relaxes(self) -> bool:
-        return self._walk is not None
+        return self._smooth is not None and self._is_walk
+
+    def _transform(self, rates: Array, settings: dict[str, Any], names: Iterable[str] = ()) -> Transform:
+        if self.relaxes:
+            return WalkTransform(rates, self.settings | settings)
+        return NudgedTransform(self.distribution, self._nudges(rates, settings, names))  # type: ignore[arg-type]
 
     def _predict(self, distribution: Any, floor: float = FLOOR) -> Array:
         return np.maximum(distribution.score(self.term_cell, self.response, self.rt), floor)
 
     def predict(self, rates: Array, varied: Values) -> Array:
-        if self._walk is None:
+        if self._smooth is None:
             return super().predict(rates, varied)
-        return np.stack(
-            [
-                self._walk.evaluate(rates[at], self.settings | settings_at(varied, at), False)[0]
-                for at in range(len(rates))
+        logs = np.empty((len(rates), len(self.rt)))
+        for at, own in enumerate(rates):
+            settings = settings_at(varied, at)
+            logs[at] = self._smooth.evaluate(self._transform(own, settings), self.settings | settings, gradient=False)[
+                0
             ]
-        )
+        return logs
 
     def gradient(
         self, rates: Array, settings: dict[str, Any], names: list[str]
     ) -> tuple[float, Array, dict[str, Array]]:
-        if self._walk is None:
+        if self._smooth is None:
             return super().gradient(rates, settings, names)
-        logs, by_rates, by_setting = self._walk.evaluate(rates, self.settings | settings)
-        return -float(logs @ self.counts), -by_rates, {name: -by_setting[name] for name in names}
+        decision = self._transform(rates, settings, (name for name in names if name not in OWN))
+        logs, own = self._smooth.evaluate(decision, self.settings | settings)
+        by_rates, by_setting = decision.derivatives()
+        return -float(logs @ self.counts), -by_rates, {name: -(own | by_setting)[name] for name in names}
 
     def root_information(self, predicted: Array) -> Array:
         return predicted * np.sqrt(self.counts)
