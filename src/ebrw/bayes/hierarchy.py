@@ -1,5 +1,6 @@
 """From a model and a table to a hierarchical posterior."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,7 +15,7 @@ from ebrw.bayes.posterior import Posterior
 from ebrw.bayes.priors import Prior, Priors
 from ebrw.fitting.problem import Problem
 from ebrw.fitting.setup import Setup, combinations
-from ebrw.fitting.solve import solve
+from ebrw.fitting.solve import Solution, solve_task
 from ebrw.models.model import Model
 
 Array = np.ndarray
@@ -70,10 +71,6 @@ def _check(problems: list[Problem], participants: list[Any]) -> None:
             raise ValueError("Pointwise log likelihoods need a row per trial, not counts or proportions.")
 
 
-def _best_point(task: tuple[Problem, int]) -> list[float]:
-    return solve(*task, intervals=False).point
-
-
 @dataclass(frozen=True)
 class Hierarchy:
     """`groups` has the labels of the groups, or none if there is no contrast."""
@@ -107,17 +104,26 @@ class Hierarchy:
         beliefs = Priors.of(slots, priors)
         summed = None if thresholds is None else [[slot] for slot in threshold_slots(setup.model, thresholds)]
 
-        fits = jobs.run(_best_point, [(problem, seed) for problem in problems], description="starts", workers=workers)
-        densities, starts = [], []
+        fits = jobs.run(solve_task, [(problem, seed) for problem in problems], description="starts", workers=workers)
+        densities, starts, doubtful = [], [], []
         for label, problem, fit in zip(participants, problems, fits, strict=True):
             if isinstance(fit, jobs.Failure):
                 raise ValueError(f"Participant {label!r} could not be fitted: {fit.cause}")
-            values = [(slot, slot.decode(np.array([fit]))[0]) for slot in problem.slots]
+            solution = Solution.from_data(fit)
+            values = [(slot, slot.decode(np.array([solution.point]))[0]) for slot in problem.slots]
             own = [Constant.of(slot.name, slot.level, slot.elements, value) for slot, value in values if slot.whole]
+            if own and not summed and any(e.parameter == "threshold" and e.low < e.high for e in solution.estimates):
+                doubtful.append(label)
             densities.append([Density.of(problem, [*slots, *option]) for option in summed or [own]])
             rest = (value for slot, value in values if not slot.whole)
             starts.append(np.concatenate([slot.encode(value) for slot, value in zip(slots, rest, strict=True)]))
             for density in densities[-1]:
                 refuse_simulated(density, starts[-1])
+        if doubtful:
+            warnings.warn(
+                f"The data leave the thresholds of participants {doubtful} uncertain. Holding them at their best fit "
+                "makes other intervals too narrow: sum them out with `thresholds`, or fix one for everyone.",
+                stacklevel=3,
+            )
         anchor = find_anchor(densities, np.array(starts), member, beliefs)
         return cls(setup, participants, groups, slots, Posterior(densities, beliefs, anchor))
