@@ -16,6 +16,7 @@ from ebrw import bayes
 from ebrw.plot import style
 
 NAME = "bayes_donkin"
+SAMPLING = {"draws": 1000, "tune": 400, "chains": 4, "cores": None, "seed": 0}
 MODEL, FIXED = ebrw.Recognition(), {"asymptote": 0}
 
 
@@ -61,14 +62,11 @@ def draw(trials, data):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with donkin_nosofsky2012; by default the cache")
-    parser.add_argument("--draws", type=int, default=1000)
-    parser.add_argument("--tune", type=int, default=400)
-    parser.add_argument("--chains", type=int, default=4)
-    parser.add_argument("--cores", type=int)
-    parser.add_argument("--seed", type=int, default=0)
+    for name, default in SAMPLING.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--out", type=Path, default=Path("figures"), help=f"folder for {NAME}.png")
     options = parser.parse_args(arguments)
-    settings = {name: getattr(options, name) for name in ("draws", "tune", "chains", "cores", "seed")}
+    settings = {name: getattr(options, name) for name in SAMPLING}
     try:
         trials = load(options.data)
     except (OSError, ValueError) as error:

@@ -16,9 +16,10 @@ from ebrw import bayes
 from ebrw.plot import style
 
 NAME = "bayes_groups"
+SAMPLING = {"draws": 1000, "tune": 400, "chains": 4, "cores": None, "seed": 0}
 STIMULI = np.array([(x, y) for x in (0.0, 0.5, 1.0, 1.5) for y in (0.0, 0.5, 1.0)])
 CATEGORIES = np.where(STIMULI @ [1, 0.5] > 1.1, "B", "A")
-MODEL = ebrw.EBRW(STIMULI, CATEGORIES, threshold=3, step_time=0.2, residual_sd=0.05, contaminant=0.01)
+MODEL = ebrw.EBRW(STIMULI, CATEGORIES, threshold=3, step_time=0.2, residual=0.35, residual_sd=0.05, contaminant=0.01)
 RATIOS = {"A real difference": 0.7, "No difference": 1.0}
 
 
@@ -54,14 +55,11 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=10, help="in each group")
     parser.add_argument("--repeats", type=int, default=30, help="of each of the 12 stimuli")
-    parser.add_argument("--draws", type=int, default=1000)
-    parser.add_argument("--tune", type=int, default=400)
-    parser.add_argument("--chains", type=int, default=4)
-    parser.add_argument("--cores", type=int)
-    parser.add_argument("--seed", type=int, default=0)
+    for name, default in SAMPLING.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--out", type=Path, default=Path("figures"), help=f"folder for {NAME}.png")
     options = parser.parse_args(arguments)
-    settings = {name: getattr(options, name) for name in ("draws", "tune", "chains", "cores", "seed")}
+    settings = {name: getattr(options, name) for name in SAMPLING}
     rng, ratios, passed = np.random.default_rng(options.seed), {}, True
     for title, truth in RATIOS.items():
         trials = simulate(truth, options.people, options.repeats, rng)
