@@ -162,6 +162,12 @@ class Piece:
         return f"{type(self).__name__}({describe(self.__getstate__())})"
 
 
+def borrowed(piece: type[Piece], name: str, **changes: Any) -> Any:
+    """A field for a parameter that another piece declares."""
+    declared = dataclasses.replace(piece.declared()[name], **changes)
+    return dataclasses.field(default=declared.default, kw_only=True, metadata={"parameter": declared})
+
+
 def describe(values: dict[str, Any]) -> str:
     """`name=value` pairs, with large tables shown by their shape."""
 

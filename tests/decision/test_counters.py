@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from ebrw import Counters, RandomWalk, UnavailableError
 from ebrw.decision.counters import MonteCarloWarning
-from ebrw.decision.numerics import states
+from ebrw.decision.numerics import masses, states
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,34 @@ def test_many_counters_fall_back_by_themselves():
         chances = rule.probability(range(20))
     assert_allclose(rule.cdf(1e4, range(20)), chances, rtol=1e-10)  # past every gap in the simulated steps
     assert np.abs(chances - 0.05).max() < 4.5 * np.sqrt(0.05 * 0.95 / 500_000)
+
+
+@pytest.mark.parametrize(("rates", "threshold"), [((1, 1, 1), 40), ((1, 1, 1), 100), ((1, 1, 0.01), 50)])
+def test_counters_past_the_limit_are_known_to_be_without_trying(monkeypatch, rates, threshold):
+    monkeypatch.setattr(states._States, "follow", lambda *job: pytest.fail("the states were followed"))
+    assert Counters(rates, threshold=threshold).simulated_trials == 500_000
+
+
+@pytest.mark.parametrize(("rates", "threshold"), [((1, 1, 1), 8), ((1, 1, 0.01), 10), ((2, 1, 1), 20)])
+def test_the_estimate_of_the_work_is_within_a_factor_of_two(rates, threshold):
+    shares = np.array([rates]) / sum(rates)
+    estimate = states._size_of_three(shares, np.full(3, threshold))[1][0]
+    solver = states._Solver(np.full(3, threshold), np.ones((1, 3)), np.ones(1))
+    solver.budget = 2 * estimate
+    assert solver.masses(shares).sum() == pytest.approx(1)
+    solver.budget = estimate / 2
+    with pytest.raises(states._TooManyStatesError):
+        solver.masses(shares)
+
+
+def test_moments_do_not_need_room_for_every_table(monkeypatch):
+    rates = np.random.default_rng(0).uniform(1, 9, (40, 3))
+    alone = [Counters(row, threshold=2).var_rt(1) for row in rates]
+    monkeypatch.setattr(masses, "MOST_TABLE_ENTRIES", 5000)
+    rule = Counters(rates, threshold=2)
+    assert_allclose(rule.var_rt(1), alone, rtol=1e-10)
+    with pytest.raises(ValueError, match="limit is 5,000"):
+        rule.pdf(1, 0)
 
 
 def test_fractional_thresholds_need_two_responses():

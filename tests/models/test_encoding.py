@@ -80,6 +80,7 @@ def test_choices_have_a_likelihood_even_if_never_simulated():
     assert np.exp(model.log_likelihood(trials, POINTS, pointwise=True)) == pytest.approx([0.9995, 0.0005])
     table = model.predict(POINTS[0])
     assert table.mean_rt_se[1] == np.inf
+    assert [table.mean_rt[1], table.sd_rt[1]] == pytest.approx([table.mean_rt[0], table.sd_rt[0]])
     assert model.distribution(POINTS[0]).mean_rt() == pytest.approx(table.mean_rt[0])
 
 

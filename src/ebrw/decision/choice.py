@@ -5,37 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ebrw.decision.distribution import Distribution, check_rates, check_total
 from ebrw.decision.draws import Racers, Sampler
+from ebrw.decision.rates import RateRule
 from ebrw.kernels.choice import choose_responses
 from ebrw.parameters import POSITIVE, PROPORTION, parameter
 
 Array = np.ndarray
-
-
-class RateRule(Distribution):
-    """A rule built on one array of `rates`, whose last axis is the responses and whose others are the batch."""
-
-    rates: Any
-
-    def __post_init__(self) -> None:
-        self._set("rates", check_rates(self.rates))
-        super().__post_init__()
-        _ = self._shares
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.rates.shape[:-1]
-
-    @property
-    def response_count(self) -> int:
-        return self.rates.shape[-1]
-
-    @cached_property
-    def _shares(self) -> Array:
-        """[response, cell]: each rate over the cell's total."""
-        rates = np.ascontiguousarray(self.rates.reshape(-1, self.response_count).T)
-        return rates / check_total(rates.sum(axis=0))
 
 
 def choice_sampler(probabilities: Array, n: int) -> Sampler:

@@ -1,24 +1,17 @@
 """What rules that are put together from walks or counters share."""
 
-import dataclasses
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ebrw.decision import thresholds
-from ebrw.decision.distribution import check_rates
+from ebrw.decision.rates import check_rates
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.timed import Timed
-from ebrw.parameters import Piece
+from ebrw.parameters import borrowed
 
 Array = np.ndarray
-
-
-def borrowed(piece: type[Piece], name: str, **changes: Any) -> Any:
-    """A field for a parameter that another piece declares."""
-    declared = dataclasses.replace(piece.declared()[name], **changes)
-    return dataclasses.field(default=declared.default, kw_only=True, metadata={"parameter": declared})
 
 
 class Composite(Timed):

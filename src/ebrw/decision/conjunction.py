@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from ebrw.decision.composite import Composite
-from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler, part_key
 from ebrw.decision.numerics.convolution import Comb
+from ebrw.decision.rates import check_total
 from ebrw.decision.walk import RandomWalk
 from ebrw.kernels import combining
 

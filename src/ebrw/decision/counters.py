@@ -5,14 +5,13 @@ import warnings
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ebrw.decision import draws
-from ebrw.decision.distribution import check_rates
 from ebrw.decision.engines import Process
-from ebrw.decision.numerics import LOG_ZERO
-from ebrw.decision.numerics.states import TooManyStatesError, step_masses
+from ebrw.decision.numerics.masses import Masses, gather
+from ebrw.decision.numerics.states import exact_masses
 from ebrw.decision.numerics.steps import StepLaw, StepTable, normal_nodes
+from ebrw.decision.rates import RateRule
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.walk import WalkLaw
 
@@ -31,8 +30,11 @@ class CounterLaw(StepLaw):
     def _shares(self) -> Array:
         return (np.asarray(self.rates) / np.sum(self.rates, axis=0)).T
 
-    def _nodes(self) -> tuple[Array, Array]:
-        """Drift's gains on the rates [node, response], and their weights: a lattice on the plane of contrasts."""
+    def _nodes(self) -> tuple[Array, Array] | None:
+        """Drift's gains on the rates [node, response], and their weights; None if there are too many.
+
+        The nodes are a lattice on the plane of contrasts.
+        """
         responses = len(self.thresholds)
         if self.drift == 0:
             return np.ones((1, responses)), np.ones(1)
@@ -40,7 +42,7 @@ class CounterLaw(StepLaw):
         extent = 6.5 + min(highest * sd, 4)
         line, log_weights = normal_nodes(sd, 2 * highest, extent)
         if len(line) ** (responses - 1) > _MOST_NODES:
-            raise TooManyStatesError
+            return None
         index = np.indices((len(line),) * (responses - 1)).reshape(responses - 1, -1).T
         index = index[np.linalg.norm(line[index], axis=1) <= extent]
         contrasts = np.linalg.svd(np.ones((1, responses)))[2][1:]
@@ -48,30 +50,24 @@ class CounterLaw(StepLaw):
         return np.exp(self.drift * line[index] @ contrasts), weights / weights.sum()
 
     @cached_property
-    def _exact_mass(self) -> Array | None:
-        try:
-            return step_masses(self._shares, self.thresholds.astype(np.int64), *self._nodes())
-        except TooManyStatesError:
-            return None
+    def _exact(self) -> Masses | None:
+        nodes = self._nodes()
+        return None if nodes is None else exact_masses(self._shares, self.thresholds.astype(np.int64), *nodes)
 
     @property
     def simulated_trials(self) -> int:  # type: ignore[override]
-        if self._exact_mass is not None:
-            return 0
-        return max(_SIMULATED_TRIALS * 100 // max(len(self._shares), 100), 2000)
+        return 0 if self._exact else max(_SIMULATED_TRIALS * 100 // max(len(self._shares), 100), 2000)
 
-    def _simulate_mass(self) -> Array:
-        n, (cells, responses) = self.simulated_trials, self._shares.shape
-        warnings.warn(
-            f"These counters have too many states for an exact table, so it is simulated from {n:,} trials per "
-            f"stimulus. The standard error of a probability is at most {0.5 / math.sqrt(n):.1g}.",
-            MonteCarloWarning,
-            stacklevel=2,
-        )
-        counts = []
-        for cell in range(cells):  # one seed, so that a stimulus's table does not depend on the others
-            law = CounterLaw(self._shares[cell, :, None], self.thresholds, self.drift, np.ones(1), 0.0)
-            steps, response = draws.draw(Process([law], np.ones(1), np.ones(1), 1.0).step_counts(n), n, 0, None)
+    def _step_counts(self, shares: Array) -> draws.Sampler:
+        """Of `simulated_trials` trials for each row of `shares`."""
+        law = CounterLaw(np.ascontiguousarray(shares.T), self.thresholds, self.drift, np.ones(len(shares)), 0.0)
+        return Process([law], np.ones(1), law.race_rate, 1.0).step_counts(self.simulated_trials)
+
+    def _simulate_mass(self, shares: Array) -> Array:
+        """P[cell, response, steps - 1]."""
+        counts, responses = [], len(self.thresholds)
+        for cell in shares:  # one seed, so that a stimulus's table does not depend on the others
+            steps, response = draws.draw(self._step_counts(cell[None]), self.simulated_trials, 0, None)
             outcome = (steps.astype(np.int64) - 1) * responses + response
             counts.append(np.bincount(outcome, minlength=int(steps.max()) * responses).reshape(-1, responses).T)
         longest = max(part.shape[1] for part in counts)
@@ -82,29 +78,27 @@ class CounterLaw(StepLaw):
         return table / table.sum(axis=(1, 2), keepdims=True)
 
     @cached_property
-    def _log_mass(self) -> Array:
-        """[cell, response, steps beyond the threshold]."""
-        mass = self._simulate_mass() if self._exact_mass is None else self._exact_mass
-        shifted = np.zeros(mass.shape)
-        for r, threshold in enumerate(self.thresholds.astype(int)):
-            shifted[:, r, : max(mass.shape[2] - threshold + 1, 0)] = mass[:, r, threshold - 1 :]
-        with np.errstate(divide="ignore"):
-            logs, straight = np.log(shifted), np.maximum(np.log(self._shares), LOG_ZERO) * self.thresholds
-        # A response too rare to appear still has its shortest path, which is also its limit.
-        logs[:, :, 0] = np.where(shifted[:, :, 0] > 0, logs[:, :, 0], straight)
-        return logs
+    def _masses(self) -> Masses:
+        if self._exact:
+            return self._exact
+        n = self.simulated_trials
+        warnings.warn(
+            f"These counters have too many states for an exact table, so it is simulated from {n:,} trials per "
+            f"stimulus. The standard error of a probability is at most {0.5 / math.sqrt(n):.1g}.",
+            MonteCarloWarning,
+            stacklevel=2,
+        )
+        return gather(self._simulate_mass, self._shares, self.thresholds, n * self._step_counts(self._shares).cost, 1)
 
     @cached_property
     def moments(self) -> Array:
-        top = self._log_mass.max(axis=2)
-        shares = np.exp(self._log_mass - top[:, :, None])
-        total, beyond = shares.sum(axis=2), np.arange(shares.shape[2])
-        mean = shares @ beyond / total
-        variance = (shares * (beyond - mean[:, :, None]) ** 2).sum(axis=2) / total
-        return np.stack([(top + np.log(total)).T, (mean + self.thresholds).T, variance.T])
+        return self._masses.moments
 
     def reach(self) -> float:
-        return self._log_mass.shape[2] + self.thresholds.max()
+        return self._masses.length + self.thresholds.max()
+
+    def most_steps(self) -> float:
+        return self.reach()
 
     def table_cost(self) -> float:
         responses, highest = len(self.thresholds), self.thresholds.max()
@@ -114,23 +108,17 @@ class CounterLaw(StepLaw):
         return sets * 2e4 * highest**4 * 100.0 ** min(responses - 3, 10)
 
     def table(self, cells: Array | slice, steps: float) -> StepTable:
-        logs = np.ascontiguousarray(self._log_mass[cells, :, : int(min(steps, self._log_mass.shape[2]))])
+        logs = np.ascontiguousarray(self._masses.logs[cells, :, : int(min(steps, self._masses.length))])
         flat = np.zeros((len(self.thresholds), len(logs))), np.zeros(len(logs))
         return StepTable(logs, self.thresholds.astype(np.int64), 1, -math.inf, *flat)
 
 
-class Counters(Retrieval):
+class Counters(RateRule, Retrieval):
     """A counter per response; the first to lead all others by its `threshold` wins. With two it is the walk.
 
     `rates` has the responses on its last axis. Predictions are exact, to a truncated mass of 1e-12, where the
     counters have few enough states; elsewhere they are simulated, and say so.
     """
-
-    rates: ArrayLike
-
-    def __post_init__(self) -> None:
-        self._set("rates", check_rates(self.rates))
-        super().__post_init__()
 
     @property
     def law(self) -> type[StepLaw]:  # type: ignore[override]
@@ -140,17 +128,5 @@ class Counters(Retrieval):
         return CounterLaw
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return np.shape(self.rates)[:-1]
-
-    @property
-    def response_count(self) -> int:
-        return np.shape(self.rates)[-1]
-
-    @property
     def simulated_trials(self) -> int:
         return max(law.simulated_trials for law in self._laws)
-
-    @cached_property
-    def _rates(self) -> Array:
-        return np.ascontiguousarray(np.reshape(self.rates, (-1, self.response_count)).T)

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ebrw.decision.choice import RateRule, choice_sampler
+from ebrw.decision.choice import choice_sampler
 from ebrw.decision.draws import Racers, Sampler
 from ebrw.decision.numerics import LOG_ZERO
 from ebrw.decision.numerics.inversion import Contour
+from ebrw.decision.rates import RateRule
 from ebrw.decision.timed import AREA, CDF, DENSITY, SURVIVAL, Timed
 from ebrw.kernels import timing
 from ebrw.parameters import POSITIVE, Domain, parameter

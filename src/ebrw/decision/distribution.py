@@ -9,27 +9,9 @@ from numpy.typing import ArrayLike
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision.draws import NO_TIMES, Draws, Racers, Sampler, check_trials, draw
-from ebrw.parameters import NON_NEGATIVE, Piece, UnavailableError, unknown_name
+from ebrw.parameters import Piece, UnavailableError, unknown_name
 
 Array = np.ndarray
-MOST_RESPONSES = 10_000
-
-
-def check_rates(rates: ArrayLike) -> Array:
-    """Rates with responses on the last axis, as a read-only array."""
-    rates = NON_NEGATIVE.check("rates", rates)
-    if rates.ndim == 0 or not 2 <= rates.shape[-1] <= MOST_RESPONSES:
-        raise ValueError(f"rates needs 2 to {MOST_RESPONSES:,} responses on its last axis, but has shape {rates.shape}")
-    return rates
-
-
-def check_total(total: Array) -> Array:
-    """The summed rate of each cell, once it is known that something can be retrieved."""
-    if total.size and not 1e-300 < total.min() <= total.max() < 1e300:
-        at = np.argmin((total > 1e-300) & (total < 1e300))
-        cause = "are all zero, so nothing is ever retrieved" if total[at] < 1 else "sum to more than 1e300"
-        raise ValueError(f"The rates at position {at} {cause}.")
-    return total
 
 
 class Distribution(Piece):

@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ebrw.decision.composite import Composite, borrowed
+from ebrw import blocks
+from ebrw.decision.composite import Composite
 from ebrw.decision.counters import Counters
-from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler
+from ebrw.decision.rates import check_total
 from ebrw.decision.timed import Timed
 from ebrw.kernels import encoding
-from ebrw.parameters import UnavailableError, parameter
+from ebrw.parameters import UnavailableError, borrowed, parameter
 from ebrw.threads import check_count
 
 Array = np.ndarray
@@ -70,9 +71,15 @@ class EncodingWalk(Composite):
     def _simulated(self) -> Array:
         """[3, outcome, cell]: the count, and the mean and variance of RT, which are NaN with too few trials."""
         tables = np.empty((3, len(self.outcomes), len(self._cells)))
-        for cell, rates in enumerate(self._cells):
-            summary = self.replace(rates=rates).summarize(self.prediction_trials, bins=1, longest=1, seed=0)
-            tables[:, :, cell] = np.stack([summary.counts, summary.mean_rt, summary.var_rt])[:, self.outcomes]
+
+        def fill(start: int, stop: int) -> None:
+            for cell in range(start, stop):
+                alone = self.replace(rates=self._cells[cell])
+                summary = alone.summarize(self.prediction_trials, bins=1, longest=1, seed=0)
+                tables[:, :, cell] = np.stack([summary.counts, summary.mean_rt, summary.var_rt])[:, self.outcomes]
+
+        cost = 3e5 + self.prediction_trials * self._sampler(1, "steps", None).cost
+        blocks.run(fill, len(self._cells), cost, threads=1, unit="stimuli")
         return tables
 
     @cached_property
@@ -82,11 +89,17 @@ class EncodingWalk(Composite):
 
     @cached_property
     def _mean(self) -> Array:
-        return self._simulated[1]
+        """An outcome that never came up gets the mean of all its cell's trials; tables give it an infinite error."""
+        counts, mean, _ = self._simulated
+        unseen = np.where(np.array(self.outcomes)[:, None] < 0, self.deadline, self._average(mean))
+        return np.where(counts > 0, mean, unseen)
 
     @cached_property
     def _variance(self) -> Array:
-        return self._simulated[2]
+        """Likewise, one that came up less than twice gets the variance of all its cell's trials."""
+        counts, mean, variance = self._simulated
+        overall = self._average(np.nan_to_num(variance) + (mean - self._average(mean)) ** 2)
+        return np.where(counts > 1, variance, overall * (np.array(self.outcomes)[:, None] >= 0))
 
     def _average(self, table: Array) -> Array:
         return np.nansum(self._simulated[0] * table, axis=0) / self.prediction_trials
@@ -99,14 +112,12 @@ class EncodingWalk(Composite):
         raise UnavailableError(_NO_DENSITY)
 
     def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
-        encoded = Counters(self._cells[:, -1], **self._stepping)
-        cost = 6 * self._dimensions + encoded._process().steps * self.response_count
-        rates, (thresholds, weights) = self._cells / self.time_scale, encoded._thresholds
+        encoded, rates = Counters(self._cells[:, -1], **self._stepping)._process(), self._cells / self.time_scale
+        cost = 6 * self._dimensions + encoded.steps * self.response_count
         times = np.full(self._dimensions, self.encoding_time), self.step_time * self.time_scale
-        rule = self.drift_sd, thresholds, np.cumsum(weights)
 
         def fill(key: Array, start: int, rt: Array, response: Array) -> None:
             own = np.ascontiguousarray(rates[start // n : (start + len(rt) - 1) // n + 1])
-            encoding.encode_and_walk(key, start, n, own, *times, *rule, rt, response)
+            encoding.encode_and_walk(key, start, n, own, *times, encoded.varying, rt, response)
 
         return Sampler(fill, cost, "steps")

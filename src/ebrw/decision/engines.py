@@ -7,12 +7,12 @@ import numpy as np
 
 from ebrw import blocks
 from ebrw.decision.draws import Racers, Sampler, stream_key
+from ebrw.decision.numerics.masses import MOST_TABLE_ENTRIES
 from ebrw.decision.numerics.steps import StepLaw
 from ebrw.kernels import engines, timing
 from ebrw.parameters import UnavailableError
 
 Array = np.ndarray
-_MOST_TABLE_ENTRIES = 10**8
 _MOST_RACERS_PER_TRIAL = 10**9  # a trial cannot be interrupted
 _MOST_TRACE_ENTRIES = 10**8
 _DIRECT_COST = 3.0
@@ -28,7 +28,8 @@ class Process:
     time_scale: float
 
     @cached_property
-    def _rule(self) -> tuple[float, Array, Array]:
+    def varying(self) -> tuple[float, Array, Array]:
+        """The drift, thresholds and their cumulative probabilities, as the kernels take them."""
         return self.laws[0].drift, np.array([law.thresholds for law in self.laws]), np.cumsum(self.weights)
 
     @cached_property
@@ -36,7 +37,7 @@ class Process:
         """Roughly the mean steps of a trial, from a sample of the cells."""
         law, some = self.laws[0], slice(None, None, len(self.total_rate) // 64 + 1)
         shares = np.sort([rate[some] for rate in law.rates], axis=0) / self.total_rate[some]
-        highest, lowest = self._rule[1].max(), self._rule[1].min(axis=1).max()
+        highest, lowest = self.varying[1].max(), self.varying[1].min(axis=1).max()
         pace = np.maximum(shares[-1] - shares[-2], 2 / (lowest * len(shares)))
         return float((highest / pace).mean()) if pace.size else 1.0
 
@@ -68,7 +69,7 @@ class Process:
         if saved < 1e5 + 500 * cells or saved < sum(law.table_cost() for law in self.laws):
             return False
         return not any(law.simulated_trials for law in self.laws) and self._table_entries() < min(
-            _MOST_TABLE_ENTRIES, saved / 15
+            MOST_TABLE_ENTRIES, saved / 15
         )
 
     def step_counts(self, n: int) -> Sampler:
@@ -81,20 +82,20 @@ class Process:
             )
         kernel = engines.walk_steps if len(rates) == 2 else engines.counter_steps
         shares = (rates[0] if len(rates) == 2 else np.asarray(rates)) / self.total_rate
-        return Sampler(lambda key, start, *out: kernel(key, start, n, shares, *self._rule, *out), cost, "steps")
+        return Sampler(lambda key, start, *out: kernel(key, start, n, shares, self.varying, *out), cost, "steps")
 
     def _direct(self, n: int) -> Sampler:
         if any(law.simulated_trials for law in self.laws):
             raise UnavailableError(
                 "engine='direct' needs an exact table, and these counters have too many states. Use 'steps'."
             )
-        if (entries := self._table_entries()) > _MOST_TABLE_ENTRIES:
+        if (entries := self._table_entries()) > MOST_TABLE_ENTRIES:
             raise ValueError(
                 f"engine='direct' would need tables of {entries:,.0f} entries, "
-                f"and the limit is {_MOST_TABLE_ENTRIES:,}. Use 'steps'."
+                f"and the limit is {MOST_TABLE_ENTRIES:,}. Use 'steps'."
             )
         cells, responses = len(self.total_rate), len(self.laws[0].rates)
-        fewest, most = int(self._rule[1].min()), int(max(law.reach() for law in self.laws))
+        fewest, most = int(self.varying[1].min()), int(max(law.reach() for law in self.laws))
         alias = np.zeros((cells, most + 1 - fewest, responses))
 
         def build(start: int, stop: int) -> None:
@@ -128,7 +129,7 @@ class Process:
         def fill(key: Array, start: int, rt: Array, response: Array) -> Array:
             first = start // n
             rates = np.ascontiguousarray(racers.rates(slice(first, (start + len(rt) - 1) // n + 1)) / self.time_scale)
-            job = key, start, n, rates, racers.owner, law.step_time, *self._rule, rt, response
+            job = key, start, n, rates, racers.owner, law.step_time, self.varying, rt, response
             rows = np.empty((0, 3 + len(law.rates)))
             steps = engines.race(*job, rows)
             if trace:  # the same races again, now that their number is known

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ebrw import blocks
-from ebrw.decision.choice import RateRule
 from ebrw.decision.draws import Racers, Sampler
 from ebrw.decision.numerics.inversion import Contour, by_cells
+from ebrw.decision.rates import RateRule
 from ebrw.decision.timed import AREA, DENSITY, SURVIVAL, Timed
 from ebrw.kernels import lba
 from ebrw.kernels.simd.lanes import WIDTH

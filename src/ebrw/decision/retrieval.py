@@ -8,12 +8,12 @@ import numpy as np
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision import thresholds
-from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler, check_trials
 from ebrw.decision.engines import Process
 from ebrw.decision.numerics.convolution import Comb
 from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.numerics.steps import StepLaw, mix
+from ebrw.decision.rates import check_total
 from ebrw.decision.timed import Timed
 from ebrw.parameters import POSITIVE, Domain, UnavailableError, parameter
 
@@ -135,7 +135,8 @@ class Retrieval(Timed):
 
     @property
     def _comb(self) -> Comb:
-        return Comb(self.step_time * self.time_scale, self.time_scale / self._total)
+        most_steps = max(law.most_steps() for law in self._laws)
+        return Comb(self.step_time * self.time_scale, self.time_scale / self._total, most_steps)
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
         """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from ebrw.decision.composite import Composite
 from ebrw.decision.counters import Counters
-from ebrw.decision.distribution import check_total
 from ebrw.decision.draws import Racers, Sampler
 from ebrw.decision.numerics import LOG_ZERO
 from ebrw.decision.numerics.convolution import Comb
 from ebrw.decision.numerics.panels import Panels
 from ebrw.decision.numerics.steps import mix
+from ebrw.decision.rates import check_total
 from ebrw.decision.timed import DENSITY, SURVIVAL
 from ebrw.kernels import combining
 from ebrw.parameters import Domain, parameter
@@ -185,7 +185,7 @@ class RuleRace(Composite):
     @property
     def _comb(self) -> Comb:
         comb = self._memory._comb
-        return _LateComb(comb.step_time, comb.race_time) if self._memory._thresholds[0].min() <= 2 else comb
+        return _LateComb(**vars(comb)) if self._memory._thresholds[0].min() <= 2 else comb
 
     def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
         logs = np.empty(len(time))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ebrw.decision.composite import borrowed
 from ebrw.evidence.exemplars import Exemplars
 from ebrw.evidence.practice import BlockPractice, TrialPractice
 from ebrw.evidence.source import Design, Values
+from ebrw.parameters import borrowed
 
 Array = np.ndarray
 MOST_DIMENSIONS = 12

@@ -2,6 +2,7 @@
 
 A stage is the set of dimensions encoded so far, as the bits of a number. The lanes go through their stages
 together, so that rates are looked up once per stage. In the last one they are constant, and steps need no timing.
+`varying` is as in `engines`.
 """
 
 import numpy as np
@@ -81,13 +82,12 @@ def encode_and_walk(
     rates: Array,
     encoding: Array,
     step_time: float,
-    drift: float,
-    thresholds: Array,
-    mixture: Array,
+    varying: tuple,
     rt: Array,
     response: Array,
 ) -> None:
     """`rates[cell, stage, response]` are per second and begin at the block's first cell; times are in seconds."""
+    drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     _, stages, responses = rates.shape
     size = responses * WIDTH

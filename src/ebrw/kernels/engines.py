@@ -1,7 +1,8 @@
 """The three ways to simulate a walk or counters: `race`, `steps` and `direct`.
 
-`thresholds[k]` holds a threshold per response, and applies with the probability accumulated in `mixture[k]`.
-`drift` is the SD of the noise on each log rate. The `steps` and `direct` kernels leave step counts in `rt`.
+`varying` is (drift, thresholds, mixture), what is drawn anew on each trial. `drift` is the SD of the noise on each
+log rate. `thresholds[k]` holds a threshold per response, and applies with the probability accumulated in
+`mixture[k]`. The `steps` and `direct` kernels leave step counts in `rt`.
 """
 
 import numpy as np
@@ -16,18 +17,9 @@ Array = np.ndarray
 
 
 @kernel
-def walk_steps(
-    key: Array,
-    start: int,
-    n: int,
-    up: Array,
-    drift: float,
-    thresholds: Array,
-    mixture: Array,
-    rt: Array,
-    response: Array,
-) -> None:
+def walk_steps(key: Array, start: int, n: int, up: Array, varying: tuple, rt: Array, response: Array) -> None:
     """`up` is each cell's probability of a step towards response 0."""
+    drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     for at in range(0, len(rt), WIDTH):
         p = per_trial(up, start + at, n)
@@ -66,25 +58,12 @@ def _cumulative_shares(state: State, shares: Array, trial: int, n: int, drift: f
 
 
 @kernel
-def counter_steps(
-    key: Array,
-    start: int,
-    n: int,
-    shares: Array,
-    drift: float,
-    thresholds: Array,
-    mixture: Array,
-    rt: Array,
-    response: Array,
-) -> None:
+def counter_steps(key: Array, start: int, n: int, shares: Array, varying: tuple, rt: Array, response: Array) -> None:
     """`shares[response, cell]` is the probability that a step adds to that counter."""
+    drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     responses = len(shares)
-    edges, counts, needed = (
-        np.empty(responses * WIDTH),
-        np.empty(responses * WIDTH),
-        np.empty(responses * WIDTH),
-    )
+    edges, counts, needed = (np.empty(responses * WIDTH), np.empty(responses * WIDTH), np.empty(responses * WIDTH))
     for at in range(0, len(rt), WIDTH):
         state = _cumulative_shares(state, shares, start + at, n, drift, edges)
         which, state = choose(mixture, state)
@@ -190,9 +169,7 @@ def race(
     rates: Array,
     owner: Array,
     step_time: float,
-    drift: float,
-    thresholds: Array,
-    mixture: Array,
+    varying: tuple,
     rt: Array,
     response: Array,
     trace: Array,
@@ -203,6 +180,7 @@ def race(
     them up in turn. As far as it has room, `trace` gets a row per step: trial, winner, time, and every counter.
     Returns the number of steps.
     """
+    drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     responses = thresholds.shape[1]
     mean_times, gains, counts = np.empty(len(owner)), np.empty(responses), np.empty(responses, np.int64)
@@ -214,10 +192,7 @@ def race(
             for racer in range(len(owner)):
                 mean_times[racer] = 1 / rates[cell - start // n, racer]
         if drift > 0:
-            state, used = (
-                _drift_racers(state, rates[cell - start // n], owner, drift, gains, mean_times),
-                WIDTH,
-            )
+            state, used = (_drift_racers(state, rates[cell - start // n], owner, drift, gains, mean_times), WIDTH)
         which, state = first(choose(mixture, state))
         for r in range(responses):
             counts[r] = 0

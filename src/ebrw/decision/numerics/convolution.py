@@ -30,13 +30,15 @@ class Comb:
 
     step_time: float
     race_time: Array
+    most_steps: float = math.inf
 
     def teeth(self, cell: Array, longest: Array) -> Array:
         """How many teeth before `longest` are so narrow that a grid could pass between them."""
         race = self.race_time[cell]
         sharpness = np.minimum(self.step_time / race, _MOST_TEETH)
         count = np.minimum(4 * (1 + sharpness) ** 2, longest / (self.step_time + race) * 1.5 + 2)
-        return np.where(sharpness > 4, np.minimum(count, _MOST_TEETH), _CORNERS * (self.step_time > 0)).astype(np.int64)
+        count = np.minimum(count, min(self.most_steps, _MOST_TEETH))
+        return np.where(sharpness > 4, count, _CORNERS * (self.step_time > 0)).astype(np.int64)
 
 
 def log_convolution(

@@ -4,17 +4,18 @@ import functools
 
 import numpy as np
 
+from ebrw.decision.numerics.masses import Masses, gather
 from ebrw.kernels import counters
 from ebrw.kernels.simd.lanes import WIDTH
 
 Array = np.ndarray
-TRUNCATED_MASS = 1e-12
+_TRUNCATED_MASS = 1e-12
 _SLICE = 5 * 10**7  # state updates per compiled call, so that Ctrl-C is prompt
 # The most states, and updates per WIDTH stimuli. Three counters get more, as they are nearly always feasible.
 _LIMITS_FOR_THREE, _LIMITS = (2**21, 2 * 10**10), (2**18, 3 * 10**8)
 
 
-class TooManyStatesError(Exception):
+class _TooManyStatesError(Exception):
     pass
 
 
@@ -31,8 +32,8 @@ class _States:
         self.graph = np.zeros(capacity, np.int64), slots, moves, np.ones(1, np.int64)
         self.mass, self.members = np.empty((2, capacity * WIDTH)), np.empty((2, capacity), np.int32)
 
-    def follow(self, shares: Array, negligible: Array, budget: int) -> tuple[Array, int] | None:
-        """P[step, response, lane] and the work that it took, or None if the states do not fit."""
+    def follow(self, shares: Array, negligible: Array, budget: int) -> Array | None:
+        """P[step, response, lane], or None if the states do not fit."""
         self.mass[0, :WIDTH], self.members[0, 0] = 1, 0
         lost, spent, rows, parts = np.zeros(WIDTH), 0, 256, []
         front = self.mass, self.members, np.array([1, 0, 0]), np.zeros(self.capacity, bool), lost
@@ -42,53 +43,102 @@ class _States:
             status, steps, work = counters.advance(self.thresholds, shares, negligible, self.graph, front, _SLICE, out)
             parts.append(out[:steps])
             spent, rows = spent + work, 2 * steps + 16
-            if spent > budget or lost.max() > TRUNCATED_MASS:
-                raise TooManyStatesError
-        return None if status == counters.FULL else (np.concatenate(parts), spent)
+            if spent > budget or lost.max() > _TRUNCATED_MASS:
+                raise _TooManyStatesError
+        return None if status == counters.FULL else np.concatenate(parts)
 
 
-def step_masses(shares: Array, thresholds: Array, gains: Array, weights: Array) -> Array:
-    """P[cell, response, steps - 1] for `shares[cell, response]`, mixed over `gains[node, response]` on them.
+def exact_masses(shares: Array, thresholds: Array, gains: Array, weights: Array) -> Masses | None:
+    """The tables for `shares[cell, response]`, mixed over `gains[node, response]` on them; None if out of reach.
 
-    Read-only, since recent results are kept: a fit asks for the same ones whenever only a time parameter moves.
+    Recent results are kept: a fit asks for the same ones whenever only a time parameter moves.
     """
     return _remembered(tuple(thresholds.tolist()), shares.tobytes(), gains.tobytes(), weights.tobytes())
 
 
 @functools.lru_cache(maxsize=8)
-def _remembered(thresholds: tuple[int, ...], shares: bytes, gains: bytes, weights: bytes) -> Array:
-    tables = [np.frombuffer(table).reshape(-1, len(thresholds)) for table in (shares, gains)]
-    result = _step_masses(tables[0], np.array(thresholds, np.int64), tables[1], np.frombuffer(weights))
-    result.flags.writeable = False
-    return result
+def _remembered(thresholds: tuple[int, ...], shares: bytes, gains: bytes, weights: bytes) -> Masses | None:
+    cells, nodes = (np.frombuffer(table).reshape(-1, len(thresholds)) for table in (shares, gains))
+    solver = _Solver(np.array(thresholds, np.int64), nodes, np.frombuffer(weights))
+    try:
+        return gather(solver.masses, cells, solver.thresholds, solver.cost(cells), WIDTH)
+    except _TooManyStatesError:
+        return None
 
 
-def _step_masses(shares: Array, thresholds: Array, gains: Array, weights: Array) -> Array:
-    cells, responses = shares.shape
-    if thresholds.max() == 1:
-        scaled = shares[:, None] * gains
-        return (weights @ (scaled / scaled.sum(axis=2, keepdims=True)))[:, :, None]
-    most_states, budget = _LIMITS_FOR_THREE if responses == 3 else _LIMITS
-    if responses > 62:
-        raise TooManyStatesError
-    states, result = _States(thresholds, 2**11), np.zeros((cells, responses, 1))
-    for start in range(0, cells * len(weights), WIDTH):
-        cell, node = np.divmod(np.arange(start, min(start + WIDTH, cells * len(weights))), len(weights))
-        lanes = np.resize(shares[cell] * gains[node], (WIDTH, responses))
-        lanes /= lanes.sum(axis=1, keepdims=True)
-        # Three counters can afford to keep a rare response accurate relative to its own probability.
-        rarity = np.maximum((lanes**thresholds).min(axis=1), 1e-12) if responses == 3 else np.ones(WIDTH)
-        job = (
-            np.ascontiguousarray(lanes.T),
-            1e-19 * rarity / thresholds.max() ** 2,
-            budget * WIDTH // max(len(weights), WIDTH),
-        )
-        while (found := states.follow(*job)) is None:
-            if states.capacity >= most_states:
-                raise TooManyStatesError
-            states = _States(thresholds, min(states.capacity * 8, most_states))
-        mass = found[0].T[: len(cell)] * weights[node, None, None]
-        if mass.shape[2] > result.shape[2]:
-            result = np.pad(result, ((0, 0), (0, 0), (0, mass.shape[2] - result.shape[2])))
-        np.add.at(result[:, :, : mass.shape[2]], cell, mass)
-    return result
+def _negligible(shares: Array, thresholds: Array) -> Array:
+    """For each row of `shares`, the probability below which a state is dropped."""
+    # Three counters can afford to keep a rare response accurate relative to its own probability.
+    rarity = np.maximum((shares**thresholds).min(axis=1), 1e-12) if len(thresholds) == 3 else np.ones(len(shares))
+    return 1e-19 * rarity / thresholds.max() ** 2
+
+
+def _size_of_three(shares: Array, thresholds: Array) -> tuple[Array, Array]:
+    """Roughly the states and the updates that each row of `shares` needs.
+
+    Late in a trial the two fastest counters are a walk between their thresholds, and its slowest mode sets the
+    number of steps. The states that matter span that walk, times about 12 SDs of the third counter.
+    """
+    order = np.argsort(shares, axis=1)
+    third, second, first = np.take_along_axis(shares, order, axis=1).T
+    width = thresholds[order[:, 1:]].sum(axis=1)
+    staying = third + 2 * np.sqrt(first * second) * np.cos(np.pi / width)
+    steps = np.log(_negligible(shares, thresholds)) / np.log(np.clip(staying, 1e-9, 1 - 1e-15))
+    spread = np.minimum(width / 2, 12 * np.sqrt(steps * second / 2)) * 12 * np.sqrt(steps * third * (1 - third) / 2)
+    return width * steps * ((first + second) / 2 - third) * (second / first) ** 0.5, 3 * steps * (1 + spread)
+
+
+class _Solver:
+    """Follows every stimulus at every node, WIDTH at a time, through states that grow as they are needed."""
+
+    def __init__(self, thresholds: Array, gains: Array, weights: Array) -> None:
+        self.thresholds, self.gains, self.weights = thresholds, gains, weights
+        self.most_states, budget = _LIMITS_FOR_THREE if len(thresholds) == 3 else _LIMITS
+        self.budget = budget * WIDTH // max(len(weights), WIDTH)
+        self.states: _States | None = None
+
+    def _at_nodes(self, shares: Array) -> Array:
+        """[cell, node, response]."""
+        scaled = shares[:, None] * self.gains
+        return scaled / scaled.sum(axis=2, keepdims=True)
+
+    def cost(self, shares: Array) -> float:
+        """Roughly the nanoseconds that a cell takes. Gives up at once on what is plainly past the limits."""
+        responses, highest = len(self.thresholds), self.thresholds.max()
+        if highest == 1 or not len(shares):
+            return 20 * self.gains.size
+        if responses > 62:  # a state must fit in one integer
+            raise _TooManyStatesError
+        if responses > 3:
+            return min(1e3 * highest**4 * 100.0 ** (responses - 3), self.budget) * len(self.weights) / 3
+        work = 0.0
+        for some in np.array_split(shares, len(shares) * len(self.weights) // 2**16 + 1):
+            states, updates = _size_of_three(self._at_nodes(some).reshape(-1, 3), self.thresholds)
+            if states.max() > self.most_states or updates.max() > self.budget:
+                raise _TooManyStatesError
+            work += updates.sum()
+        return 1e3 + work / len(shares)
+
+    def _follow(self, shares: Array) -> Array:
+        """P[lane, response, steps - 1]."""
+        lanes = np.resize(shares, (WIDTH, len(self.thresholds)))
+        job = np.ascontiguousarray(lanes.T), _negligible(lanes, self.thresholds), self.budget
+        self.states = self.states or _States(self.thresholds, 2**11)
+        while (mass := self.states.follow(*job)) is None:
+            if self.states.capacity >= self.most_states:
+                raise _TooManyStatesError
+            self.states = _States(self.thresholds, min(self.states.capacity * 8, self.most_states))
+        return mass.T[: len(shares)]
+
+    def masses(self, shares: Array) -> Array:
+        """P[cell, response, steps - 1]."""
+        if self.thresholds.max() == 1:
+            return (self.weights @ self._at_nodes(shares))[:, :, None]
+        lanes, result = self._at_nodes(shares).reshape(-1, shares.shape[1]), np.zeros((*shares.shape, 1))
+        for start in range(0, len(lanes), WIDTH):
+            mass = self._follow(lanes[start : start + WIDTH])
+            cell, node = np.divmod(start + np.arange(len(mass)), len(self.weights))
+            if mass.shape[2] > result.shape[2]:
+                result = np.pad(result, ((0, 0), (0, 0), (0, mass.shape[2] - result.shape[2])))
+            np.add.at(result[:, :, : mass.shape[2]], cell, mass * self.weights[node, None, None])
+        return result

@@ -62,6 +62,10 @@ class StepLaw:
         """A number of steps that a trial exceeds with a probability of less than 1e-16."""
         raise NotImplementedError
 
+    def most_steps(self) -> float:
+        """Where the table ends, if nothing follows it."""
+        return math.inf
+
     def table(self, cells: Array | slice, steps: float) -> StepTable:
         """The table of some cells, exact up to `steps` steps at least."""
         raise NotImplementedError
