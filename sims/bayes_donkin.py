@@ -1,6 +1,6 @@
 """The seven people of Donkin and Nosofsky (2012) in one hierarchy, contrasting fast and slow study rates.
 
-Forgetting is a pure power law. The slow group hardly forgets, which either a decay of zero or a large asymptote
+Forgetting is a pure power law. Two people hardly forget, which either a decay of zero or a large asymptote
 would explain, so the data cannot determine both. The script exits with 1 unless every R-hat is under 1.01.
 """
 
