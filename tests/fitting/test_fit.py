@@ -98,6 +98,12 @@ def test_a_parameter_varies_by_a_column_and_participants_keep_their_labels():
         _ = fit.model
 
 
+def test_people_in_a_subject_column_are_not_pooled():
+    table = pd.concat(GCM.simulate(POINTS, 20, seed=at).assign(Subject=at) for at in range(3))
+    assert len(ebrw.fit(GCM, table, POINTS).summary) == 3
+    assert len(ebrw.fit(GCM, table, POINTS, by=None).summary) == 1
+
+
 def test_least_squares_recovers_exact_means_and_practice_curves():
     truth = ebrw.EBRW(
         POINTS, CATEGORY, practice="blocks", background=0.4, threshold=4, step_time=0.2, time_scale=0.1, residual=0.4

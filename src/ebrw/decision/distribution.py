@@ -22,6 +22,7 @@ class Distribution(Piece):
     """
 
     timed: ClassVar[bool] = False
+    has_density: ClassVar[bool] = True  # if it is timed
     engines: ClassVar[tuple[str, ...]] = ("direct",)
 
     @classmethod

@@ -31,6 +31,7 @@ class EncodingWalk(Composite):
     stimulus and every parameter value.
     """
 
+    has_density: ClassVar[bool] = False
     engines: ClassVar[tuple[str, ...]] = ("steps",)
     part_name: ClassVar[str] = "stages"
     encoding_time: Any = parameter(

@@ -31,7 +31,9 @@ def _optimiser(problem: Problem, index: Array, tolerance: float, noisy: bool, ob
     return optimiser
 
 
-def descend(problem: Problem, starts: Array, moving: Array, tolerance: float) -> list[Point]:
+def descend(
+    problem: Problem, starts: Array, moving: Array, tolerance: float, report: Callable[[int], Any] = int
+) -> list[Point]:
     """From each start, a local optimum over the coordinates marked in `moving`.
 
     A search stops at changes below `tolerance`, in log likelihood. However it stops, the best point that it saw
@@ -60,6 +62,7 @@ def descend(problem: Problem, starts: Array, moving: Array, tolerance: float) ->
         batch = points[active]
         batch[:, index] = [x for _, x in asked]
         losses, slopes = (problem.losses(batch), batch) if noisy else problem.gradients(batch, index)
+        report(len(active))
         better = losses < lowest[active]
         lowest[active[better]], where[active[better]] = losses[better], batch[better]
         # Capped, so that a line search backs off gently from an invalid point.

@@ -9,7 +9,7 @@ from ebrw.blocks import Seed, resolve_seed
 from ebrw.fitting.plan import Names
 from ebrw.fitting.result import Fit
 from ebrw.fitting.setup import Setup
-from ebrw.fitting.solve import Solution, solve_task
+from ebrw.fitting.solve import Solution, solve_showing_progress, solve_task
 from ebrw.models.model import Model
 
 
@@ -43,7 +43,7 @@ def fit(
     free: parameters to fit besides the model's usual ones, as names or as {name: (low, high)}.
     vary: {parameter: column}, for a value at each level of the column.
     equal: parameters to keep the same for every response or element, such as "threshold".
-    by: the columns whose combinations are fitted separately; by default `participant`, if there is one.
+    by: the columns whose combinations are fitted separately; by default `participant` or `subject`, if there is one.
     groups, rt_weight, fractional: for least squares, the columns to average over, the weight of a squared second
         against a squared proportion, and whether thresholds may be fractions.
     effort: a factor on the number of starts.
@@ -58,7 +58,8 @@ def fit(
 def run(setup: Setup, name: str, seed: int, **where: Any) -> Fit:
     """Fit every participant of a setup. One failure is reported with the rest; if all fail, that is an error."""
     tasks = [(group.problem, seed) for group in setup.groups if group.problem is not None]
-    results, solutions = iter(jobs.run(solve_task, tasks, description="fits", **where)), []
+    task = solve_task if len(tasks) > 1 else solve_showing_progress
+    results, solutions = iter(jobs.run(task, tasks, description="fits", **where)), []
     for group in setup.groups:
         if group.problem is None:
             solutions.append(Solution("no row can be used."))
@@ -67,7 +68,6 @@ def run(setup: Setup, name: str, seed: int, **where: Any) -> Fit:
         else:
             solutions.append(Solution.from_data(result))
     if all(solution.failure for solution in solutions):
-        raise ValueError(
-            next(s.failure for s, group in zip(solutions, setup.groups, strict=True) if group.problem is not None)
-        )
+        cause = next(s.failure for s, group in zip(solutions, setup.groups, strict=True) if group.problem is not None)
+        raise ValueError(cause.removeprefix("ValueError: ").removeprefix("UnavailableError: "))
     return Fit(name, setup, tuple(group.labels for group in setup.groups), tuple(solutions), seed, __version__)

@@ -172,10 +172,10 @@ class Plan:
                 return {
                     "scale": "log",
                     "bounds": bounds,
-                    "starts": tuple(np.clip(np.log([0.55 * early, early]), *bounds)),
+                    "starts": tuple(np.clip(np.log([0.4 * early, early]), *bounds)),
                 }
             if name == "residual_sd":
-                return {"scale": "spread", "unit": 0.25, "bounds": (0.0, 4.0), "starts": (0.15, 0.8)}
+                return {"scale": "spread", "unit": 0.25, "bounds": (0.0, 4.0), "starts": (0.15, 2.5)}
             if name == "step_time" and retrieval:
                 return {
                     "scale": "race_share",

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
@@ -23,18 +23,23 @@ _SAME = 0.02
 
 @dataclass
 class Search:
-    """`tried` ends up with the best point found at each set of whole thresholds."""
+    """`optima` ends up with the local optima, and `tried` with the best point at each set of whole thresholds."""
 
     problem: Problem
     rng: np.random.Generator
+    report: Callable[[int], Any] = int
+    optima: list[Point] = field(default_factory=list)
     tried: dict[tuple[int, ...], Point] = field(default_factory=dict)
 
     @cached_property
     def _starts(self) -> Starts:
         return Starts(self.problem, self.rng)
 
+    def _descend(self, starts: Array, moving: Array, tolerance: float) -> list[Point]:
+        return descend(self.problem, starts, moving, tolerance, self.report)
+
     def _polish(self, start: Array, moving: Array) -> Point:
-        best = descend(self.problem, start[None], moving, _FINE)[0]
+        best = self._descend(start[None], moving, _FINE)[0]
         if best[0] >= INVALID:
             raise ValueError(
                 f"No values in the search ranges give every probe a rate. {self.problem.model.evidence.silence}"
@@ -49,7 +54,7 @@ class Search:
         problem, starts = self.problem, self._starts
         count, sparse = math.ceil(problem.plan.effort * min(2 + moving.sum(), 10)), starts.has_dimensions_to_ignore
         first = count // 2 + 1 if sparse and not problem.thresholds.any() else count
-        found = sorted(descend(problem, starts.fresh(first), moving, _ROUGH), key=_loss)
+        found = sorted(self._descend(starts.fresh(first), moving, _ROUGH), key=_loss)
         for _ in range(4):
             best = found[0]
             if not sparse and sum(not self._better(best, point) for point in found) >= 0.7 * count:
@@ -57,7 +62,7 @@ class Search:
             around = starts.sparse(best[1], count) if sparse else np.empty((0, len(moving)))
             if not sparse or problem.thresholds.any():
                 around = np.vstack([around, starts.fresh(count // 2 + 1), starts.redrawn(best[1], count // 2)])
-            found = sorted(found + descend(problem, around, moving, _ROUGH), key=_loss)
+            found = sorted(found + self._descend(around, moving, _ROUGH), key=_loss)
             if not self._better(found[0], best):
                 break
         return found
@@ -77,7 +82,7 @@ class Search:
             ):
                 starts.append(start.copy())
                 starts[-1][chosen] = np.log(thresholds)
-        for found in descend(self.problem, np.array(starts), ~chosen, _ROUGH) if starts else ():
+        for found in self._descend(np.array(starts), ~chosen, _ROUGH) if starts else ():
             key = self.whole(found[1])
             self.tried[key] = min(found, self.tried.get(key, found), key=_loss)
 
@@ -117,6 +122,17 @@ class Search:
             if not self._better(self._best, best):
                 step //= 2
 
+    def _profile_race_share(self, best: Point) -> Point:
+        """Try other shares of race time. They trade against the residual's SD along a ridge too bent to follow."""
+        shares = [slot for slot in self.problem.slots if slot.scale == "race_share"]
+        if not shares:
+            return best
+        starts, moving = np.repeat(best[1][None], 4, axis=0), ~self.problem.thresholds
+        for slot in shares:
+            starts[:, slot.columns], moving[slot.columns] = np.linspace(*slot.bounds, 4)[:, None], False
+        self.optima = self.optima + (found := self._descend(starts, moving, _ROUGH))
+        return min(best, *found, key=_loss)
+
     def run(self, near: Array | None = None) -> Point:
         """The global optimum or, given a point, the optimum near it."""
         problem = self.problem
@@ -125,9 +141,9 @@ class Search:
             return self._polish(np.empty(0), everything)
         if relaxed:
             found = (
-                self._from_many_starts(everything) if near is None else descend(problem, near[None], everything, _ROUGH)
+                self._from_many_starts(everything) if near is None else self._descend(near[None], everything, _ROUGH)
             )
-            best = self._polish(found[0][1], everything)
+            best, self.optima = self._polish(found[0][1], everything), found
             if not problem.thresholds.any() or problem.plan.fractional:
                 return best
             self._round(best[1])
@@ -141,6 +157,7 @@ class Search:
         if not self.tried:
             raise ValueError("The range of threshold holds no whole number.")
         self._refine_thresholds(0 if relaxed else 0.2)
-        best = self._polish(self._best[1], ~problem.thresholds)
+        best = self._best if near is not None else self._profile_race_share(self._best)
+        best = self._polish(best[1], ~problem.thresholds)
         self.tried[self.whole(best[1])] = best
         return best

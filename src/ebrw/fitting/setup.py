@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from ebrw.data.tables import read_stimuli
 from ebrw.data.trials import read_trials
 from ebrw.evidence.points import is_table, plain_labels
 from ebrw.evidence.source import Design
@@ -21,6 +23,7 @@ from ebrw.parameters import UnavailableError, unknown_name
 
 Array = np.ndarray
 MOST_FREE = 300
+_PEOPLE = ("participant", "participant_id", "subject", "subject_id", "subject_nr", "subj", "subj_idx", "pid")
 
 
 def combinations(table: pd.DataFrame, columns: tuple[str, ...]) -> tuple[Array, list[dict[str, Any]]]:
@@ -65,11 +68,13 @@ class Setup:
     def of(cls, model: Model, trials: Any, probes: Any = None, by: Any = "auto", **choices: Any) -> Self:
         """Check the arguments of `ebrw.fit`, and settle what they leave open."""
         if not isinstance(model, Model):
-            raise ValueError(f"model must be a model such as ebrw.EBRW(...), not {model!r}")
+            raise ValueError(
+                f"model must be a built model, such as ebrw.EBRW(points, labels), not a {type(model).__name__}"
+            )
         table, plan = read_trials(trials), Plan.of(model, **choices)
         model, present = (
             plan.with_fixed(model),
-            {name for name in ("rt", "proportion", "n", "participant") if optional_column(table, name) is not None},
+            {name for name in ("rt", "proportion", "n") if optional_column(table, name) is not None},
         )
         objective = plan.objective
         if objective == "auto":
@@ -82,6 +87,8 @@ class Setup:
             raise UnavailableError(
                 f"objective={objective!r} needs RTs, and this model predicts choices only. Use 'choices'."
             )
+        if objective in ("likelihood", "quantiles") and not model.rule.has_density:
+            raise UnavailableError(f"{model.name} has no RT density. Use objective='least_squares' or 'choices'.")
         if "proportion" in present and objective != "least_squares" and (objective != "choices" or "n" not in present):
             raise ValueError(
                 "Proportions are fitted by 'least_squares' or, with a column `n` of trial counts, by 'choices'."
@@ -92,7 +99,13 @@ class Setup:
         if groups is None and objective == "least_squares" and (model.evidence.conditions or model.evidence.sequential):
             groups = tuple((name,) for name in ("probe", "block") if optional_column(table, name) is not None) or None
         if isinstance(by, str):
-            by = (by,) if by != "auto" else ("participant",) * ("participant" in present)
+            by = (
+                (by,)
+                if by != "auto"
+                else tuple(name for name in _PEOPLE if optional_column(table, name) is not None)[:1]
+            )
+        if isinstance(probes, str | PathLike):
+            probes = read_stimuli(probes)
         probes = probes.copy() if is_table(probes) or isinstance(probes, np.ndarray) else probes
         return cls(model, table.copy(), probes, replace(plan, objective=objective, groups=groups), tuple(by or ()))
 

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -46,11 +47,17 @@ class Solution:
         return cls(**fields)
 
 
-def solve(problem: Problem, seed: int, near: np.ndarray | None = None, intervals: bool = True) -> Solution:
-    """Search globally, or from the point `near`."""
+def solve(
+    problem: Problem,
+    seed: int,
+    near: np.ndarray | None = None,
+    intervals: bool = True,
+    report: Callable[[int], Any] = int,
+) -> Solution:
+    """Search globally, or from the point `near`. `report` is told of each batch of evaluations."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MonteCarloWarning)  # said once, in the notes
-        search = Search(problem, np.random.default_rng(seed))
+        search = Search(problem, np.random.default_rng(seed), report)
         best = search.run(near)
         estimates, converged = assess(search, best) if intervals else ([], True)
         fitted = problem.fitted(best[1])
@@ -84,3 +91,11 @@ def solve(problem: Problem, seed: int, near: np.ndarray | None = None, intervals
 
 def solve_task(task: tuple[Problem, int]) -> dict[str, Any]:
     return solve(*task).to_data()
+
+
+def solve_showing_progress(task: tuple[Problem, int]) -> dict[str, Any]:
+    """For a fit that runs alone, where a count of finished fits would say nothing."""
+    from tqdm import tqdm
+
+    with tqdm(desc="searching", unit=" evaluations", delay=2, leave=False, disable=None) as bar:
+        return solve(*task, report=bar.update).to_data()

@@ -106,8 +106,9 @@ class Curvature:
         return np.array([ends.min(axis=0), ends.max(axis=0)])
 
     def unidentified(self) -> Array:
-        """The values whose variance comes from the search range and not from the data."""
-        return self.variances(1)[0] > 1.6 * self.variances(4)[0] + 1e-300
+        """The values that are loosely determined, and by the search range rather than by the data."""
+        variances = self.variances(1)[0]
+        return (variances > 1.6 * self.variances(4)[0] + 1e-300) & (variances > (0.15 * self.values) ** 2)
 
     def shortfall(self) -> float:
         """The log likelihood that a Newton step, kept inside the bounds, would still gain."""
@@ -144,13 +145,16 @@ def assess(search: Search, best: Point) -> tuple[list[Estimate], bool]:
     values, ends, unidentified = curvature.values, curvature.intervals(), curvature.unidentified()
     converged = curvature.shortfall() < _UNCONVERGED
 
-    # Other whole thresholds that fit nearly as well widen every interval, as in a profile likelihood.
+    # Other optima and whole thresholds that fit nearly as well widen every interval, as in a profile likelihood.
     rivals = [((loss - best[0]) / unit, point) for loss, point in search.tried.values() if point is not best[1]]
-    reach = ends - values
-    for fall, point in rivals:
-        if fall < _PLAUSIBLE:
-            other = _values(problem, point[None])[0] + reach * math.sqrt(1 - max(fall, 0) / _PLAUSIBLE)
-            ends = np.array([np.minimum(ends[0], other[0]), np.maximum(ends[1], other[1])])
+    others = rivals + [
+        ((loss - best[0]) / unit, point) for loss, point in search.optima if loss > best[0] + 0.02 * unit
+    ]
+    if plausible := [(fall, point) for fall, point in others if fall < _PLAUSIBLE]:
+        falls, points = map(np.array, zip(*plausible, strict=True))
+        room = np.sqrt(1 - np.maximum(falls, 0) / _PLAUSIBLE)[:, None]
+        reached = _values(problem, points) + (ends - values)[:, None] * room
+        ends = np.array([np.minimum(ends[0], reached[0].min(axis=0)), np.maximum(ends[1], reached[1].max(axis=0))])
     if problem.relaxes and whole.any() and any(fall < _PLAUSIBLE for fall, _ in rivals):
         sliding = Curvature(problem, best, np.ones(len(whole), bool)).intervals()
         ends = np.array([np.minimum(ends[0], sliding[0]), np.maximum(ends[1], sliding[1])])
