@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # The index of a table read from files. Plain "file" and "row" could clash with a user's columns.
 SOURCE_INDEX = ("source_file", "source_row")
+#: Columns that name a table's stimuli.
+STIMULUS_COLUMNS = ("stimulus", "probe", "item")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 

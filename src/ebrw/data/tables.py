@@ -17,14 +17,13 @@ import numpy as np
 
 from ebrw.data.cells import MISSING_WORDS, as_number, clean_text
 from ebrw.data.layout import Layout, find_layout, numbered
-from ebrw.labels import SOURCE_INDEX, column_key, listing, locate
+from ebrw.labels import SOURCE_INDEX, STIMULUS_COLUMNS, column_key, listing, locate
 
 if TYPE_CHECKING:
     import pandas as pd
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_STIMULUS_COLUMNS = ("stimulus", "probe", "item")
-LABEL_COLUMNS = (*_STIMULUS_COLUMNS, "participant", "subject", "study_list", "category", "response")
+LABEL_COLUMNS = (*STIMULUS_COLUMNS, "participant", "subject", "study_list", "category", "response")
 
 
 def read_table(
@@ -66,7 +65,7 @@ def stimulus_rows(path: str | PathLike[str], labels: Iterable[str] = ("category"
     """A table of stimuli that still knows its rows, for errors; and the name of its column of labels."""
     names = read_table(path).columns
     by_key = {column_key(name): name for name in names}
-    label = next((by_key[key] for key in _STIMULUS_COLUMNS if key in by_key), names[0])
+    label = next((by_key[key] for key in STIMULUS_COLUMNS if key in by_key), names[0])
     table = read_table(path, labels=[label, *labels])
     for wrong, problem in (
         (table[label].isna(), "the stimulus has no label"),

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ebrw.labels import column_key, find_column, listing, locate, match_labels
+from ebrw.labels import STIMULUS_COLUMNS, column_key, find_column, label_key, listing, locate, match_labels
 from ebrw.parameters import NON_NEGATIVE, REAL, Piece
 
 Array = np.ndarray
@@ -37,11 +37,28 @@ def numbers(name: str, table: Any) -> Array:
 
 
 def in_order(value: Any, labels: tuple[Any, ...] | None) -> Any:
-    """A Series or mapping that is keyed by `labels`, put in their order; anything else as it is."""
+    """A Series or mapping that is keyed by `labels`, put in their order; anything else as it is.
+
+    Where only one side has labels of its own, the two go by position. Two sets of labels must agree.
+    """
     keys = list(value) if isinstance(value, Mapping) else value.index.tolist() if hasattr(value, "loc") else None
-    if labels is None or keys is None or len(set(keys)) != len(labels) or set(keys) != set(labels):
+    if labels is None or keys is None or len(keys) != len(labels):
         return value
-    return [value[label] for label in labels] if isinstance(value, Mapping) else value.loc[list(labels)]
+    if len(set(keys)) == len(keys) and set(keys) == set(labels):
+        return [value[label] for label in labels] if isinstance(value, Mapping) else value.loc[list(labels)]
+    if list(map(label_key, keys)) != list(map(label_key, labels)) and not (
+        are_positions(keys) or are_positions(labels)
+    ):
+        raise ValueError(
+            f"Values labelled {listing(keys, 6)} cannot be matched to {listing(labels, 6)}. "
+            "Use the same labels, or pass a list to match by position."
+        )
+    return value
+
+
+def are_positions(labels: Any) -> bool:
+    """Whether labels only count from 0, as those that pandas supplies do."""
+    return list(labels) == list(range(len(labels)))
 
 
 class Points(Piece):
@@ -60,6 +77,12 @@ class Points(Piece):
         if isinstance(given, cls):
             return given
         if is_table(given):
+            for column in () if name == "similarity" else given.columns:
+                if column_key(column) in (*STIMULUS_COLUMNS, "category", "unnamed:0"):
+                    raise ValueError(
+                        f"Every column of {name} is a dimension, but {column!r} looks like labels. Pass the "
+                        "coordinates alone, as in table[['size', 'hue']], or rename that column if it is one."
+                    )
             points = cls(numbers(name, given), tuple(plain_labels(given.index)), tuple(plain_labels(given.columns)))
         else:
             values, labels = (
@@ -90,6 +113,8 @@ class Points(Piece):
     def like(self, probes: Any) -> Array:
         """Probes as coordinates in this space: a DataFrame with its columns, an array, or the labels of its rows."""
         size = self.values.shape[1]
+        if hasattr(probes, "to_frame") and self._heads(getattr(probes, "index", ())):
+            probes = probes.to_frame().T
         if is_table(probes):
             if self.columns is not None and (
                 set(map(column_key, self.columns)) & set(map(column_key, probes.columns)) or probes.shape[1] != size
@@ -108,12 +133,28 @@ class Points(Piece):
         else:
             values = REAL.check("probes", probes)
             if values.ndim < 2:
+                self._refuse_labels(probes)
                 values = values.reshape(-1, size) if size == 1 or not values.size else values.reshape(1, -1)
         if values.ndim != 2 or values.shape[1] != size:
             raise ValueError(
                 f"probes must have {size} dimensions, as the stored stimuli do, but have shape {values.shape}"
             )
         return np.array(values, order="C")
+
+    def _heads(self, index: Any) -> bool:
+        """Whether a Series with this index is one row of a table that has these dimensions."""
+        return self.columns is not None and are_names(self.columns) and set(self.columns) <= set(index)
+
+    def _refuse_labels(self, probes: Any) -> None:
+        """Refuse a flat list of whole numbers that could as well name stored stimuli as be coordinates."""
+        given = np.ravel(probes)
+        if given.dtype.kind not in "iu" or not given.size or self.labels is None or are_positions(self.labels):
+            return
+        if set(given.tolist()) <= set(self.labels) and self.values.tolist() != [[label] for label in self.labels]:
+            raise ValueError(
+                f"The probes {listing(given, 6)} could be labels or coordinates. "
+                "For labels pass those rows, as in stimuli.loc[labels]; for coordinates, a list for each probe."
+            )
 
 
 def are_names(probes: Any) -> bool:

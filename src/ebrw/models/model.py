@@ -41,12 +41,17 @@ class Model:
 
     def __init__(self, evidence: Evidence, rule: type[Distribution] | None = None, **parameters: Any) -> None:
         rule = rule or (RandomWalk if len(evidence.responses) == 2 else Counters)
+        if not (isinstance(rule, type) and issubclass(rule, Distribution)):
+            raise ValueError(f"rule must be a decision rule's class, as in rule=ebrw.LBA; not {rule!r}")
         self.__dict__.update(evidence=evidence, rule=rule, _settings={})
         self._apply(parameters)
 
     def _apply(self, changes: dict[str, Any]) -> None:
         own = {name: changes.pop(name) for name in self.evidence.keywords().keys() & changes}
         for name in changes.keys() - self.rule.keywords().keys():
+            for word, known in self.declared().items():
+                if name in known.symbol.split(", "):
+                    raise ValueError(f"Unknown parameter {name!r}. That is the symbol of {word!r}; use the word.")
             raise unknown_name("parameter", name, self.evidence.keywords() | self.rule.keywords())
         evidence, declared = self.evidence.replace(**own) if own else self.evidence, self.rule.declared()
         by_response = {
@@ -161,7 +166,10 @@ class Model:
         return self.distribution_of(design, names["probe"]), design, names
 
     def distribution(self, probes: Any, **conditions: Any) -> Any:
-        """The decision rule's distribution, with a batch member per probe and responses in index order."""
+        """The decision rule's distribution, with a batch member per probe.
+
+        Its verbs take a response's position in `responses`, counted from 0, and never its label.
+        """
         return self._run(probes, conditions)[0]
 
     def predict(self, probes: Any, **conditions: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ebrw.evidence.points import are_names, find_labels, is_table, plain_labels
 from ebrw.evidence.source import Design, Evidence
-from ebrw.labels import column_key, find_column
+from ebrw.labels import STIMULUS_COLUMNS, column_key, find_column, label_key
 from ebrw.parameters import unknown_name
 
 if TYPE_CHECKING:
@@ -32,12 +33,35 @@ def rows_of(design: Design, rows: Array) -> Design:
 def probe_labels(probes: Any, count: int) -> Any:
     """Row labels, text labels or positions, as something that an array of positions can index."""
     if hasattr(probes, "loc"):
-        return probes.index.to_flat_index()
+        # One row of a table is indexed by its columns, and has its own label as its name.
+        return probes.index.to_flat_index() if len(probes) == count else probes.to_frame().columns.to_flat_index()
     return (
         np.array([probes] if isinstance(probes, str) else plain_labels(probes), object)
         if are_names(probes)
         else np.arange(count)
     )
+
+
+def _as_table(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """From a value, or a list of values, for each column."""
+    import pandas as pd
+
+    return pd.DataFrame(columns if any(map(pd.api.types.is_list_like, columns.values())) else [columns])
+
+
+def _check_index(probes: Any, named: pd.Series) -> None:
+    """Refuse a table whose stimuli are named by a column, since trials would be matched to its row numbers."""
+    if not is_table(probes) or probes.index.name is not None or optional_column(probes, "study_list") is not None:
+        return
+    for name in STIMULUS_COLUMNS:
+        if (column := optional_column(probes, name)) is None or not column.is_unique:
+            continue
+        keys = list(map(label_key, column))
+        if keys != list(map(label_key, probes.index)) and set(map(label_key, named.unique())) <= set(keys):
+            raise ValueError(
+                f"Trials name rows of probes by its index, but its labels seem to be in the column {column.name!r}. "
+                f"Pass probes.set_index({column.name!r}), or name the index if that is what they refer to."
+            )
 
 
 def _situate(evidence: Evidence, design: Design, rows: Array, probes: Any, table: Any) -> Design:
@@ -55,6 +79,7 @@ def lay_out(evidence: Evidence, probes: Any, conditions: dict[str, Any]) -> tupl
     """The design of every probe under every combination of `conditions`, and the columns that name its rows."""
     for name in conditions.keys() - evidence.conditions:
         raise unknown_name("condition", name, evidence.conditions)
+    probes = _as_table(probes) if isinstance(probes, Mapping) else probes
     design = evidence.prepare(probes)
     count = len(next(iter(design.values())))
     labels = probe_labels(probes, count)
@@ -96,7 +121,8 @@ class Cells:
         else:
             design = evidence.prepare(probes)
             labels = probe_labels(probes, len(next(iter(design.values()))))
-            rows = find_labels(trials[find_column(trials, "probe")], plain_labels(labels), "probe")
+            _check_index(probes, named := trials[find_column(trials, "probe")])
+            rows = find_labels(named, plain_labels(labels), "probe")
         if evidence.conditions or evidence.sequential:
             design, rows = _situate(evidence, design, rows, probes, trials), np.arange(len(trials))
         if evidence.sequential:

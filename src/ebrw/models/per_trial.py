@@ -9,7 +9,7 @@ import numpy as np
 from ebrw.blocks import Seed
 from ebrw.decision.distribution import Distribution
 from ebrw.labels import match_labels
-from ebrw.models.tables import Labels, _named
+from ebrw.models.tables import Labels, labels_at
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,6 @@ def simulated(distribution: Distribution, cell: Array, responses: Labels, seed: 
     turn = np.empty(len(cell), np.int64)
     turn[order] = np.arange(len(cell)) - np.repeat(np.cumsum(counts) - counts, counts)
     draws = distribution.sample(int(counts.max()), seed=seed)
-    return {"response": _named(responses, draws.response[turn, cell])} | (
+    return {"response": labels_at(responses, draws.response[turn, cell])} | (
         {} if draws.times is None else {"rt": draws.times[turn, cell]}
     )

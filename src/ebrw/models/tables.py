@@ -26,7 +26,7 @@ def _frame(columns: dict[str, Any], **attrs: Any) -> pd.DataFrame:
     return frame
 
 
-def _named(labels: Any, index: Array) -> Any:
+def labels_at(labels: Any, index: Array) -> Any:
     """The labels at `index`, where -1 gives a missing one."""
     import pandas as pd
 
@@ -46,7 +46,9 @@ def _repeated(names: dict[str, Any], times: int) -> dict[str, Any]:
 
 def predictions(distribution: Distribution, names: dict[str, Any], responses: Labels) -> pd.DataFrame:
     outcomes = np.array(distribution.outcomes)
-    columns = _repeated(names, len(outcomes)) | {"response": _named(responses, np.tile(outcomes, len(names["probe"])))}
+    columns = _repeated(names, len(outcomes)) | {
+        "response": labels_at(responses, np.tile(outcomes, len(names["probe"])))
+    }
     probability, mean, variance = distribution.by_outcome()
     columns["probability"] = probability.T.ravel()
     if mean is not None:
@@ -62,7 +64,7 @@ def predictions(distribution: Distribution, names: dict[str, Any], responses: La
 
 
 def trials(draws: Draws, names: dict[str, Any], responses: Labels) -> pd.DataFrame:
-    columns = _repeated(names, len(draws.response)) | {"response": _named(responses, draws.response.T.ravel())}
+    columns = _repeated(names, len(draws.response)) | {"response": labels_at(responses, draws.response.T.ravel())}
     if draws.times is not None:
         columns["rt"] = draws.times.T.ravel()
     columns |= {name: values.T.ravel() for name, values in draws.details.items()}
@@ -75,9 +77,9 @@ def steps(trace: dict[str, Any], racers: Racers | None, names: dict[str, Any], r
         "trial": trace["trial"],
         "step": trace["step"],
     }
-    columns["winner"] = _named(responses if racers is None else racers.names, winner)
+    columns["winner"] = labels_at(responses if racers is None else racers.names, winner)
     columns |= {
-        "response": _named(responses, winner if racers is None else racers.owner[winner]),
+        "response": labels_at(responses, winner if racers is None else racers.owner[winner]),
         "time": trace["time"],
     }
     if len(responses) == 2:
