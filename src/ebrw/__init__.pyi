@@ -1,3 +1,4 @@
+from . import data as data
 from . import datasets as datasets
 from . import designs as designs
 from . import jobs as jobs
@@ -7,12 +8,14 @@ from .data.tables import read_stimuli as read_stimuli
 from .data.trials import read_trials as read_trials
 from .decision.choice import ChoiceRule as ChoiceRule
 from .decision.counters import Counters as Counters
+from .decision.counters import MonteCarloWarning as MonteCarloWarning
 from .decision.lba import LBA as LBA
 from .decision.thresholds import VaryingThreshold as VaryingThreshold
 from .decision.walk import RandomWalk as RandomWalk
 from .evidence.source import Evidence as Evidence
 from .fitting.comparison import compare as compare
 from .fitting.fitter import fit as fit
+from .fitting.result import Fit as Fit
 from .fitting.result import load_fit as load_fit
 from .models.automaticity import Automaticity as Automaticity
 from .models.boundary import BoundaryDistance as BoundaryDistance
@@ -28,6 +31,8 @@ from .models.prototype import PBRW as PBRW
 from .models.prototype import Prototype as Prototype
 from .parameters import UnavailableError as UnavailableError
 from .parameters import parameter as parameter
+from .project.model_file import read_model_file as read_model_file
+from .threads import limit_threads as limit_threads
 from .validation.formula import check_formula as check_formula
 
 __version__: str

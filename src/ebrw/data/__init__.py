@@ -1,1 +1,5 @@
 """Tables in and out, published data sets, trial sequences and stimulus coordinates."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
