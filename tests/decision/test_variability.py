@@ -6,6 +6,7 @@ from decision.slow_reference import integrate, joint, mixed_mass
 from numpy.testing import assert_allclose
 
 from ebrw import Counters, RandomWalk, VaryingThreshold
+from ebrw.decision.numerics.convolution import Blur
 
 TWO, THREE = (30.0, 20.0), (30.0, 15.0, 8.0)
 BASE = {"threshold": 2, "step_time": 0.02, "residual": 0.3}
@@ -133,3 +134,16 @@ def test_drift_variability_makes_errors_slow(threshold):
     steady, varying = (RandomWalk([21, 30, 90], 20, threshold=threshold, drift_sd=sd) for sd in (0, 0.3))
     assert_allclose(steady.mean_rt(1), steady.mean_rt(0), rtol=1e-12)
     assert (varying.mean_rt(1) > varying.mean_rt(0) * 1.001).all()
+
+
+def test_late_teeth_are_skipped_only_where_they_do_not_matter(monkeypatch):
+    def tail():
+        times = {"step_time": 0.5, "time_scale": 2e-3, "residual": 0.1, "residual_sd": 0.01}
+        walk = RandomWalk(3000, 2000, threshold=2, residual_shape="uniform", **times)
+        return walk.logpdf([0.11, 0.15, 0.4, 0.9], 1)
+
+    found = tail()
+    monkeypatch.setattr(Blur, "favours_shorter", lambda blur, least, most: np.full(len(most), True))
+    assert_allclose(found, tail(), rtol=1e-9)
+    monkeypatch.setattr(Blur, "favours_shorter", lambda blur, least, most: np.full(len(most), False))
+    assert np.abs(found - tail()).max() > 1e-3

@@ -1,5 +1,6 @@
 """A conjunctive rule, checked by a walk per dimension. Each walk says yes (its response 0) or no."""
 
+import dataclasses
 import itertools
 from functools import cached_property
 from typing import ClassVar
@@ -69,7 +70,7 @@ class Conjunction(Composite):
 
     @property
     def _comb(self) -> Comb:
-        return self._walks[0]._comb
+        return dataclasses.replace(self._walks[0]._comb, reach=lambda: sum(walk._reach() for walk in self._walks))
 
     def _log_response(self, kind: int, time: Array, cell: Array, response: int) -> Array:
         """As `_log_decision`, for trials that share a response."""

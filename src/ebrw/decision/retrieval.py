@@ -133,10 +133,13 @@ class Retrieval(Timed):
     def _shortcuts(self) -> "Retrieval":
         return self
 
+    def _reach(self) -> float:
+        return max(law.reach() for law in self._laws)
+
     @property
     def _comb(self) -> Comb:
         most_steps = max(law.most_steps() for law in self._laws)
-        return Comb(self.step_time * self.time_scale, self.time_scale / self._total, most_steps)
+        return Comb(self.step_time * self.time_scale, self.time_scale / self._total, self._reach, most_steps)
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
         """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""

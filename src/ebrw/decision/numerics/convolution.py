@@ -23,14 +23,25 @@ class Blur:
     high: float
     mode: float
 
+    def favours_shorter(self, least: Array, most: Array) -> Array:
+        """Whether a residual below `least` may far outweigh those from there to `most`."""
+        if self.mode >= self.high:
+            return np.zeros(len(least), bool)
+        least = np.maximum(least, self.low)
+        return (most > self.high) | (self.log_weight(np.minimum(self.mode, least)) > self.log_weight(most) + 15)
+
 
 @dataclass(frozen=True)
 class Comb:
-    """Decision time has a tooth for each number of steps, of `step_time` plus a race of mean `race_time[cell]`."""
+    """Decision time has a tooth for each number of steps, of `step_time` plus a race of mean `race_time[cell]`.
+
+    All but 1e-16 of the mass is within `reach()` steps, and no tooth follows `most_steps`.
+    """
 
     step_time: float
     race_time: Array
-    most_steps: float = math.inf
+    reach: Callable[[], float]
+    most_steps: float
 
     def teeth(self, cell: Array, longest: Array) -> Array:
         """How many teeth before `longest` are so narrow that a grid could pass between them."""
@@ -46,6 +57,11 @@ def log_convolution(
 ) -> Array:
     """The log of the integral over decision times t, from `onset` on, of their density times blur(rt - t)."""
     teeth = np.zeros(len(rt), np.int64) if comb is None else comb.teeth(cell, rt - blur.low)
+    if comb is not None and teeth.max(initial=0) > 64:
+        # Later teeth hold so little that only the blur can make them matter.
+        reach = math.ceil(comb.reach())
+        late = blur.favours_shorter(rt - reach * (comb.step_time + comb.race_time[cell]), rt - onset)
+        teeth = np.where(late, teeth, np.minimum(teeth, reach))
     logs, size = np.full(len(rt), -np.inf), max(_POINTS_AT_ONCE // (teeth.max(initial=0) + 1), 1)
     for at in range(0, len(rt), size):
         trial = np.arange(at, min(at + size, len(rt)))
