@@ -108,7 +108,8 @@ def test_densities_integrate_and_batches_equal_single_calls(name, seed):
         model = model.replace(contaminant=0)
     probe = probes.iloc[[1]] if isinstance(probes, pd.DataFrame) else probes[[1]]
     together, alone = (model.predict(some).drop(columns=["probe", "response"]) for some in (probes, probe))
-    assert_allclose(together[len(alone) : 2 * len(alone)], alone, rtol=1e-6, atol=1e-300)
+    # Counters drop up to 1e-12 of the mass, and just which part depends on the rest of the batch.
+    assert_allclose(together[len(alone) : 2 * len(alone)], alone, rtol=1e-6, atol=1e-12)
     batch, single = model.distribution(probes), model.distribution(probe)
     response = np.argmax(alone["probability"][: len(model.responses)])
     if not has_density(single) or alone["probability"][response] < 1e-6:

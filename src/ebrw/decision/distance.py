@@ -1,6 +1,7 @@
 """The RT-distance rule: decisions are slow near a boundary and fast far from it."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class DistanceRule(RateRule, Timed):
     of perceptual noise. Decision time is gamma with mean time_scale * exp(-slope * z), whichever the response.
     """
 
+    has_transform: ClassVar[bool] = True
     time_scale: float = parameter(
         0.5, "k", "mean decision time on the boundary", POSITIVE, unit="s", search=(0.01, 10), log=True, free=True
     )
@@ -99,10 +101,6 @@ class DistanceRule(RateRule, Timed):
         elif kind == AREA:
             logs += np.log(scale * (x - shape * np.exp(_log_gamma(CDF, shape + 1, x) - logs)))
         return np.where(time > 0, logs, 0.0 if kind == SURVIVAL else -np.inf) + self._log_probability[response, cell]
-
-    @property
-    def _shortcuts(self) -> "DistanceRule":
-        return self
 
     def smoothness(self) -> tuple[float, float]:
         """The rate and shape of the most peaked decision time."""

@@ -92,7 +92,10 @@ class Distribution(Piece):
         whole = given.dtype.kind in "iub" or (given.dtype.kind == "f" and (given == np.round(given)).all())
         if not whole or (given.size and not low <= given.min() <= given.max() <= high):
             missed = " (or -1, for a missed deadline)" if low else ""
-            raise ValueError(f"response must be a whole number from 0 to {high}{missed}, not {np.unique(given)[:10]}")
+            raise ValueError(
+                f"response must be a whole number from 0 to {high}{missed}, not {np.unique(given)[:10]}. "
+                "It is a position, as model.responses.index(label) gives."
+            )
         return given
 
     def _flatten(self, response: ArrayLike, values: ArrayLike = 0.0) -> tuple[tuple[int, ...], Array, Array, Array]:
@@ -103,7 +106,8 @@ class Distribution(Piece):
         except ValueError:
             shapes = f"{np.shape(values)} and {np.shape(response)}"
             raise ValueError(
-                f"Values and responses of shapes {shapes} do not fit a batch of shape {self.shape}."
+                f"Values and responses of shapes {shapes} do not fit a batch of shape {self.shape}. "
+                "For every value with every member, add an axis: values[:, None]."
             ) from None
         flat = []
         for part, kind in zip(parts, (float, np.int64, np.int64), strict=True):

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class LBA(RateRule, Timed):
     per second, which puts distances in seconds. With two responses, the variance of RT is infinite.
     """
 
+    has_transform: ClassVar[bool] = True
     threshold: Any = parameter(
         0.2,
         "b - A",
@@ -178,10 +179,6 @@ class LBA(RateRule, Timed):
         slope = (here - beyond) / (1e-6 * speed)
         steep = slope * unit[at] > 6
         logs[:, at[steep]] = self._integrate(speed[steep], 1 / slope[steep], cell[steep], response[steep], _TAIL)
-
-    @property
-    def _shortcuts(self) -> "LBA":
-        return self
 
     @cached_property
     def _bandwidth(self) -> float:

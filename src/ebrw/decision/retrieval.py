@@ -23,6 +23,7 @@ Array = np.ndarray
 class Retrieval(Timed):
     """RT = residual + time_scale * the sum over steps of (step_time + the winning race time)."""
 
+    has_transform: ClassVar[bool] = True
     engines: ClassVar[tuple[str, ...]] = ("race", "steps", "direct")
     law: ClassVar[type[StepLaw]]
     threshold: Any = parameter(
@@ -128,10 +129,6 @@ class Retrieval(Timed):
         self._need_whole_thresholds()
         parts = [law.log_function(kind, time, cell, response) for law in self._laws]
         return parts[0] if len(parts) == 1 else np.logaddexp.reduce(parts + np.log(self._thresholds[1])[:, None])
-
-    @property
-    def _shortcuts(self) -> "Retrieval":
-        return self
 
     def _reach(self) -> float:
         return max(law.reach() for law in self._laws)

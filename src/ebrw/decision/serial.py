@@ -55,6 +55,7 @@ class RunLaw(StepLaw):
 class SerialExhaustive(Conjunction):
     """Every walk runs, so the decision takes the sum of their times."""
 
+    has_transform: ClassVar[bool] = True
     serial: ClassVar[bool] = True
     exhaustive: ClassVar[bool] = True
 
@@ -98,10 +99,6 @@ class SerialExhaustive(Conjunction):
     def _log_response(self, kind: int, time: Array, cell: Array, response: int) -> Array:
         trials = time, cell, np.zeros(len(time), np.int64)
         return np.logaddexp.reduce([weight + law.log_function(kind, *trials) for weight, law in self._runs(response)])
-
-    @property
-    def _shortcuts(self) -> "SerialExhaustive":
-        return self
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
         """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +33,8 @@ class Timed(Distribution):
     """
 
     timed: ClassVar[bool] = True
+    #: Whether the rule has the methods of `Shortcuts`. Without them a varying residual time is added by quadrature.
+    has_transform: ClassVar[bool] = False
     residual: float = parameter(
         0.0, "mu", "mean time outside the decision", unit="s", search=(0.01, 3), log=True, free=True
     )
@@ -74,11 +76,6 @@ class Timed(Distribution):
         return np.zeros(self.response_count)
 
     @property
-    def _shortcuts(self) -> Shortcuts | None:
-        """What makes adding a varying residual time fast; without it that is done by quadrature."""
-        return None
-
-    @property
     def _comb(self) -> Comb | None:
         """Where the density of decision time may have narrow teeth, which quadrature must not miss."""
         return None
@@ -103,7 +100,8 @@ class Timed(Distribution):
         if self._residual is None:
             logs = self._log_decision(kind, rt - self.residual, cell, response)
         else:
-            decision = Decision(self._log_decision, self._log_probability, self._onset, self._shortcuts, self._comb)
+            shortcuts = cast(Shortcuts, self) if self.has_transform else None
+            decision = Decision(self._log_decision, self._log_probability, self._onset, shortcuts, self._comb)
             logs = self._residual.add_to(decision, kind, rt, cell, response, guess + floor)
         if not self.contaminant:
             return logs

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ebrw.decision.gradient import OWN, SmoothLikelihood, applies
-from ebrw.decision.timed import Timed
 from ebrw.decision.transforms import NudgedTransform, Nudges, Transform, WalkTransform
 from ebrw.evidence.source import Values
 from ebrw.fitting.objectives.base import FLOOR, Objective, settings_at
@@ -98,7 +97,7 @@ class Likelihood(Multinomial):
     @cached_property
     def _smooth(self) -> SmoothLikelihood | None:
         """The fast route, for a rule that has a transform."""
-        if self.rule._shortcuts is Timed._shortcuts or not applies(self.settings, self.rt.max()):  # type: ignore[attr-defined]
+        if not self.rule.has_transform or not applies(self.settings, self.rt.max()):  # type: ignore[attr-defined]
             return None
         deadline = self.settings["deadline"]
         return SmoothLikelihood(
