@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SOURCE_INDEX = ("source_file", "source_row")
 #: Columns that name a table's stimuli.
 STIMULUS_COLUMNS = ("stimulus", "probe", "item")
+# What the column that tells people apart is usually called, in order of preference.
+PEOPLE = ("participant", "participant_id", "subject", "subject_id", "subject_nr", "subj", "subj_idx", "pid")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 

@@ -147,3 +147,20 @@ def test_late_teeth_are_skipped_only_where_they_do_not_matter(monkeypatch):
     assert_allclose(found, tail(), rtol=1e-9)
     monkeypatch.setattr(Blur, "favours_shorter", lambda blur, least, most: np.full(len(most), False))
     assert np.abs(found - tail()).max() > 1e-3
+
+
+@pytest.mark.parametrize("threshold", [(100, 90), (1, 60), 12])
+@pytest.mark.parametrize("rate_b", [1.0, 0.9, 0.01])
+@pytest.mark.parametrize("step_time", [60, 2])
+def test_summing_dense_teeth_agrees_with_cutting_at_each(threshold, rate_b, step_time, monkeypatch):
+    settings = {"threshold": threshold, "step_time": step_time, "time_scale": 3e-4 / step_time}
+    settings |= {"residual": 0.35, "residual_sd": 0.04}
+    rt = np.array([0.17, 0.22, 1.6, 5.0])
+
+    def tails():
+        walk = RandomWalk(1, rate_b, **settings)
+        return np.concatenate([walk.logpdf(rt, 0), np.log(walk.cdf(rt[:2], 0))])
+
+    summed = tails()
+    monkeypatch.setattr("ebrw.decision.residual.DENSE", 0)
+    assert summed == pytest.approx(tails(), abs=1e-5, rel=1e-5)

@@ -70,7 +70,9 @@ class Conjunction(Composite):
 
     @property
     def _comb(self) -> Comb:
-        return dataclasses.replace(self._walks[0]._comb, reach=lambda: sum(walk._reach() for walk in self._walks))
+        return dataclasses.replace(
+            self._walks[0]._comb, log_sum=None, reach=lambda: sum(walk._reach() for walk in self._walks)
+        )
 
     def _log_response(self, kind: int, time: Array, cell: Array, response: int) -> Array:
         """As `_log_decision`, for trials that share a response."""

@@ -14,6 +14,7 @@ import numpy as np
 
 from ebrw.decision.numerics.convolution import Blur, Comb, log_convolution
 from ebrw.decision.numerics.inversion import Contour, by_cells
+from ebrw.decision.numerics.teeth import DENSE
 from ebrw.kernels import laplace, timing
 from ebrw.kernels.series import AREA, CDF, DENSITY, SURVIVAL
 from ebrw.parameters import unknown_name
@@ -76,9 +77,18 @@ class Residual:
                 logs[todo] = np.log(np.maximum(value, 0)) + given[todo]
                 value = value + np.broadcast_to(beside, len(rt))[todo] * np.exp(np.minimum(-given[todo], 600))
                 todo = todo[~((value > 2e5 * error) & (value < np.inf))]
+        if len(todo) and (dense := todo[self._spans_many_teeth(decision.comb, kind, rt[todo], cell[todo])]).size:
+            log_sum: Any = decision.comb and decision.comb.log_sum
+            with np.errstate(divide="ignore", invalid="ignore"):
+                logs[dense] = log_sum(self._blur(kind).log_weight, rt[dense], cell[dense], response[dense])
+            todo = np.setdiff1d(todo, dense[np.isfinite(logs[dense])])
         if len(todo):
             logs[todo] = self._slowly(decision, kind, rt[todo], cell[todo], response[todo])
         return logs
+
+    def _spans_many_teeth(self, comb: Comb | None, kind: int, rt: Array, cell: Array) -> Array:
+        """Where the decision time is a comb with many teeth to the width of this."""
+        return np.zeros(len(rt), bool)
 
     def _slowly(self, decision: Decision, kind: int, rt: Array, cell: Array, response: Array) -> Array:
         blur, onset, logs = self._blur(kind), decision.onset[response], np.full(len(rt), -np.inf)
@@ -124,6 +134,12 @@ class Lognormal(Residual):
         if kind == CDF:
             return Blur(log_weight, 0, math.exp(location + _CERTAIN * scale), math.inf)
         return Blur(log_weight, math.exp(location - _CERTAIN * scale), math.inf, 0)
+
+    def _spans_many_teeth(self, comb: Comb | None, kind: int, rt: Array, cell: Array) -> Array:
+        if comb is None or comb.log_sum is None or comb.step_time == 0 or kind == SURVIVAL:
+            return super()._spans_many_teeth(comb, kind, rt, cell)
+        steps, finest = rt / comb.step_time, self.scale * math.exp(self.location - 3 * self.scale)
+        return (steps > 64) & (steps < 1e12) & (comb.step_time + comb.race_time[cell] < DENSE * finest)
 
     def contour(self, shortcuts: Shortcuts, horizon: float, *, periods: float = 3, decay: float = 27) -> Contour:
         """Points enough for times up to `horizon`, with errors near exp(-decay) of the peak."""

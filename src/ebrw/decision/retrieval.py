@@ -10,6 +10,7 @@ from ebrw.blocks import Seed, resolve_seed
 from ebrw.decision import thresholds
 from ebrw.decision.draws import Racers, Sampler, check_trials
 from ebrw.decision.engines import Process
+from ebrw.decision.numerics import teeth
 from ebrw.decision.numerics.convolution import Comb
 from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.numerics.steps import StepLaw, mix
@@ -127,8 +128,7 @@ class Retrieval(Timed):
 
     def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
         self._need_whole_thresholds()
-        parts = [law.log_function(kind, time, cell, response) for law in self._laws]
-        return parts[0] if len(parts) == 1 else np.logaddexp.reduce(parts + np.log(self._thresholds[1])[:, None])
+        return self._mixed([law.log_function(kind, time, cell, response) for law in self._laws])
 
     def _reach(self) -> float:
         return max(law.reach() for law in self._laws)
@@ -136,7 +136,16 @@ class Retrieval(Timed):
     @property
     def _comb(self) -> Comb:
         most_steps = max(law.most_steps() for law in self._laws)
-        return Comb(self.step_time * self.time_scale, self.time_scale / self._total, self._reach, most_steps)
+        return Comb(
+            self.step_time * self.time_scale, self.time_scale / self._total, self._reach, most_steps, self._log_sum
+        )
+
+    def _log_sum(self, *arguments: Any) -> Array:
+        return self._mixed([teeth.log_sum(law, *arguments) for law in self._laws])
+
+    def _mixed(self, logs: list[Array]) -> Array:
+        """Over the thresholds that occur."""
+        return logs[0] if len(logs) == 1 else np.logaddexp.reduce(logs + np.log(self._thresholds[1])[:, None])
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
         """The Laplace transform of decision time on `contour`: [cell, response, real or imaginary, point]."""

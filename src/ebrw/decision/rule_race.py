@@ -1,5 +1,6 @@
 """A race between an explicit rule and retrieval from memory (Palmeri, 1997)."""
 
+import dataclasses
 from functools import cached_property
 from typing import ClassVar
 
@@ -184,7 +185,7 @@ class RuleRace(Composite):
 
     @property
     def _comb(self) -> Comb:
-        comb = self._memory._comb
+        comb = dataclasses.replace(self._memory._comb, log_sum=None)
         return _LateComb(**vars(comb)) if self._memory._thresholds[0].min() <= 2 else comb
 
     def _log_decision(self, kind: int, time: Array, cell: Array, response: Array) -> Array:

@@ -221,8 +221,8 @@ class Timed(Distribution):
             # An outcome that the deadline rules out is, in the limit, at the deadline.
             at_end = np.where((rt >= end) & (kind == CDF), 0.0, -np.inf)
             return np.subtract(logs, given, out=at_end, where=given > -np.inf)
-        if self._impossible is not None:
-            logs[self._log_choice[response, cell] == -np.inf] = -np.inf
+        if self._impossible is not None and self.contaminant == 0:
+            logs[self._impossible[response, cell] & (response >= 0)] = -np.inf
         return logs
 
     def _evaluate(self, kind: int, rt: ArrayLike, response: ArrayLike, conditional: bool, floor: float = 0) -> Any:

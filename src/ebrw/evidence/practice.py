@@ -11,7 +11,7 @@ from ebrw.evidence.exemplars import Exemplars
 from ebrw.evidence.forgetting import Forgetting
 from ebrw.evidence.points import numbers
 from ebrw.evidence.source import Columns, Design, Values, sets_in
-from ebrw.labels import locate, match_labels
+from ebrw.labels import PEOPLE, locate, match_labels
 
 Array = np.ndarray
 _EMPTY = "Memory starts empty, so a model of practice needs a positive background to make its first responses."
@@ -46,7 +46,7 @@ class TrialPractice(Exemplars, Forgetting):
     """The probes are a sequence of trials, and each stores its stimulus with its feedback.
 
     Feedback is the `category` column, or else the stimulus's own category; a trial without any stores nothing.
-    Memory starts afresh for each `participant`. Time grows with trials times distinct stimuli.
+    Memory starts afresh for each `participant` or `subject`. Time grows with trials times distinct stimuli.
     """
 
     sequential: ClassVar[bool] = True
@@ -76,7 +76,7 @@ class TrialPractice(Exemplars, Forgetting):
         kinds, trace = np.unique(item[owner >= 0] * len(self.responses) + owner[owner >= 0], return_inverse=True)
         stores = np.full(len(item), -1)
         stores[owner >= 0] = trace
-        person = column("participant")
+        person = next((found for found in map(column, PEOPLE) if found is not None), None)
         run = np.zeros(len(item), np.int64) if person is None else person.factorize(use_na_sentinel=False)[0]
         trace_item, trace_owner = np.divmod(kinds, len(self.responses))
         order = np.argsort(run, kind="stable")

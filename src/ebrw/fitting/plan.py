@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ebrw.decision.counters import Counters
 from ebrw.decision.retrieval import Retrieval
 from ebrw.decision.thresholds import VaryingThreshold
 from ebrw.evidence.source import Design
@@ -105,7 +104,7 @@ class Plan:
             search = model.evidence.search_range(name) if name in model.evidence.declared() else declared.search
             if search is None:
                 raise ValueError(f"{name} has no default range. Give one: free={{{name!r}: (low, high)}}.")
-            if declared.form == "threshold" and model.rule is Counters and len(model.responses) > 2:
+            if declared.form == "threshold" and len(model.responses) > 2:
                 return search[0], min(search[1], MOST_COUNTER_THRESHOLD)
             return search
         if declared.form == "simplex" or np.shape(given) != (2,) or not given[0] < given[1]:
@@ -120,7 +119,10 @@ class Plan:
         names = {name for name, declared in model.rule.declared().items() if declared.free}
         if names and (not uses_rt or self.objective == "least_squares"):
             names -= _unseen(model, names, uses_rt)
-        if "residual" in self.fixed and model.settings["residual"] < 0.01:
+        # Without a transform, a varying residual costs a quadrature for every trial.
+        if not getattr(model.rule, "has_transform", False) or (
+            "residual" in self.fixed and model.settings["residual"] < 0.01
+        ):
             names.discard("residual_sd")
         if isinstance(model.settings.get("threshold"), VaryingThreshold):
             names.discard("threshold")

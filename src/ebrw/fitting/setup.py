@@ -16,14 +16,13 @@ from ebrw.fitting.objectives import OBJECTIVES
 from ebrw.fitting.plan import Plan
 from ebrw.fitting.problem import Part, Problem
 from ebrw.fitting.sample import Sample, read_sample
-from ebrw.labels import find_column, label_key, locate
+from ebrw.labels import PEOPLE, find_column, label_key, locate
 from ebrw.models.model import Model
 from ebrw.models.observed import optional_column
 from ebrw.parameters import UnavailableError, unknown_name
 
 Array = np.ndarray
 MOST_FREE = 300
-_PEOPLE = ("participant", "participant_id", "subject", "subject_id", "subject_nr", "subj", "subj_idx", "pid")
 
 
 def combinations(table: pd.DataFrame, columns: tuple[str, ...]) -> tuple[Array, list[dict[str, Any]]]:
@@ -102,7 +101,7 @@ class Setup:
             by = (
                 (by,)
                 if by != "auto"
-                else tuple(name for name in _PEOPLE if optional_column(table, name) is not None)[:1]
+                else tuple(name for name in PEOPLE if optional_column(table, name) is not None)[:1]
             )
         if isinstance(probes, str | PathLike):
             probes = read_stimuli(probes)

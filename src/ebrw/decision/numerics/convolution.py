@@ -42,6 +42,8 @@ class Comb:
     race_time: Array
     reach: Callable[[], float]
     most_steps: float
+    #: If decision time is nothing but such a comb, `teeth.log_sum` over it.
+    log_sum: Callable[..., Array] | None = None
 
     def teeth(self, cell: Array, longest: Array) -> Array:
         """How many teeth before `longest` are so narrow that a grid could pass between them."""

@@ -33,6 +33,14 @@ class StepTable:
     offset: Array
     tilt: Array
 
+    def log_at(self, cell: Array, response: Array, k: Array) -> Array:
+        """The log probability of entry `k`, which may lie past the end."""
+        last = self.log_mass.shape[2] - 1
+        logs = self.log_mass[cell % len(self.log_mass), response, np.minimum(k, last).astype(np.int64)]
+        return (
+            logs + self.offset[response, cell] + k * self.tilt[cell] + np.maximum(k - last, 0) * max(self.slope, -1e290)
+        )
+
     def mass(self) -> Array:
         """[cell, response, k]."""
         logs = self.log_mass + self.offset.T[:, :, None] + self.tilt[:, None, None] * np.arange(self.log_mass.shape[2])
