@@ -8,7 +8,7 @@ from pathlib import Path
 UNITS = (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
 
 
-def best_times(*jobs, seconds=1.0):
+def best_times(*jobs, seconds=0.6):
     """The shortest time of each job, after a warm-up, with the jobs taking turns."""
     for job in jobs:
         job()

@@ -24,6 +24,7 @@ def summed_by_products(probes, exemplars, category, sensitivity=2.0):
     return np.exp(-sensitivity * np.sqrt(np.maximum(squares, 0) / probes.shape[1])) @ np.eye(2)[category]
 
 
+@np.errstate(invalid="ignore")  # near p = 1/2 they give 0/0 or a negative variance
 def walk_table(rates, threshold):
     """The printed formulas for equal thresholds, as a table."""
     total = rates.sum(axis=1)

@@ -62,6 +62,8 @@ def predictions():
         2,
     )
 
+
+def largest():
     probes, exemplars, category = data = space(10**4, 10**5, 8)
     ours = partial(ebrw.EBRW(exemplars, category).distribution, probes)
     tracemalloc.start()
@@ -97,18 +99,17 @@ def memories():
         RNG.integers(30, size=10**5),
         ebrw.EBRW(stimuli, category, practice="trials", background=0.1, **TIMING),
     )
-    with np.errstate(invalid="ignore"):  # the printed formulas are 0/0 on the first trial
-        compare(
-            "practice, 10^5 trials of 30 stimuli",
-            partial(model.predict, stimuli[sequence]),
-            "NumPy",
-            lambda: plain.walk_table(plain.practice(stimuli, category, sequence), 3),
-            2,
-        )
+    compare(
+        "practice, 10^5 trials of 30 stimuli",
+        partial(model.predict, stimuli[sequence]),
+        "NumPy",
+        lambda: plain.walk_table(plain.practice(stimuli, category, sequence), 3),
+        2,
+    )
 
 
 def simulations():
-    for n, threshold in (1, 3), (10**4, 1), (10**4, 100), (10**6, 1), (10**6, 40), (10**8, 2):
+    for n, threshold in (1, 3), (10**4, 1), (10**4, 100), (10**6, 1), (10**6, 40), (10**7, 2):
         compare(
             f"`sample`, {n:,} trials, threshold {threshold}",
             lambda n=n, t=threshold: ebrw.RandomWalk(23, 19, threshold=t, **TIMING).sample(n),
@@ -206,6 +207,6 @@ def commands():
 if __name__ == "__main__":
     header()
     with limit_threads(1), threadpool_limits(1):
-        for section in predictions, memories, simulations, densities, commands:
+        for section in predictions, largest, memories, simulations, densities, commands:
             if section.__name__ in sys.argv or len(sys.argv) == 1:
                 section()

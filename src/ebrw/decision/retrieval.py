@@ -16,6 +16,7 @@ from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.numerics.steps import StepLaw, mix
 from ebrw.decision.rates import check_total
 from ebrw.decision.timed import Timed
+from ebrw.kernels import timing
 from ebrw.parameters import POSITIVE, Domain, UnavailableError, parameter
 
 Array = np.ndarray
@@ -79,12 +80,12 @@ class Retrieval(Timed):
     def _laws(self) -> list[StepLaw]:
         try:
             with np.errstate(over="raise", under="raise"):
-                timing = self._total / self.time_scale, float(np.multiply(self.step_time, self.time_scale))
+                seconds = self._total / self.time_scale, float(np.multiply(self.step_time, self.time_scale))
         except FloatingPointError:
             raise ValueError(
                 f"With a time_scale of {self.time_scale:g}, a step's time in seconds is outside the range of a float."
             ) from None
-        return [self.law(self._rates, row, self.drift_sd, *timing) for row in self._thresholds[0]]
+        return [self.law(self._rates, row, self.drift_sd, *seconds) for row in self._thresholds[0]]
 
     def _need_whole_thresholds(self) -> None:
         if (self._thresholds[0] % 1).any():
@@ -109,17 +110,19 @@ class Retrieval(Timed):
         return None if all(rate.min(initial=1) > 0 for rate in self._rates) else np.asarray(self._rates) == 0
 
     @cached_property
+    def _time_moments(self) -> Array:
+        out = np.empty((2, *self._log_probability.shape))
+        timing.time_moments(np.ascontiguousarray(self._step_moments), self._total, self.step_time, self.time_scale, out)
+        return out
+
+    @cached_property
     def _decision_mean(self) -> Array:
-        return self._step_moments[1] * (self.time_scale * (self.step_time + 1 / self._total))
+        return self._time_moments[0]
 
     @cached_property
     def _decision_variance(self) -> Array:
         self._need_whole_thresholds()
-        race = self.time_scale / self._total
-        with np.errstate(over="ignore"):
-            return (self._step_moments[1] * race) * race + (
-                np.sqrt(self._step_moments[2]) * (self.step_time * self.time_scale + race)
-            ) ** 2
+        return self._time_moments[1]
 
     @property
     def _onset(self) -> Array:

@@ -132,8 +132,9 @@ class Timed(Distribution):
 
     @cached_property
     def _log_choice(self) -> Array:
-        logs = np.minimum(self._log_given, 0)
-        if self.contaminant == 0 and self._impossible is not None:
+        masked = self.contaminant == 0 and self._impossible is not None
+        logs = np.minimum(self._log_given, 0) if masked or self._log_given.max(initial=0) > 0 else self._log_given
+        if masked:
             logs[: self.response_count][self._impossible] = -np.inf
         return logs
 
@@ -167,7 +168,8 @@ class Timed(Distribution):
     def _variance(self) -> Array:
         if self.deadline < math.inf:
             return self._cut_moments[1]
-        clean, share = self._decision_variance + self.residual_sd**2, self._guess_share
+        clean, share = self._decision_variance, self._guess_share
+        clean = clean + self.residual_sd**2 if self.residual_sd else clean
         if self.contaminant == 0:
             return clean
         apart = self._decision_mean + self.residual - self.contaminant_max / 2

@@ -14,6 +14,7 @@ from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.numerics.steps import StepLaw, StepTable, mix, normal_nodes
 from ebrw.decision.retrieval import Retrieval
 from ebrw.kernels import laplace, walk
+from ebrw.kernels.series import AREA, CDF, DENSITY
 from ebrw.kernels.simd.lanes import WIDTH
 from ebrw.parameters import NON_NEGATIVE
 
@@ -128,6 +129,16 @@ class WalkLaw(StepLaw):
             return StepTable(mixed, np.array([a, b]), 2, self._slope, np.zeros((2, len(tilt))), np.zeros(len(tilt)))
         tilt[tilt <= LOG_ZERO + 2] = _NO_TILT
         return StepTable(fair, np.array([a, b]), 2, self._slope, offset[..., 0], tilt[:, 0])
+
+    def log_function(self, kind: int, time: Array, cell: Array, response: Array) -> Array:
+        if self.thresholds.sum() > 2 or kind == AREA:
+            return super().log_function(kind, time, cell, response)
+        # A single step takes an exponential time.
+        with np.errstate(divide="ignore", over="ignore"):
+            raced, given = np.maximum(time - self.step_time, 0) * self.race_rate[cell], self.moments[0]
+            if kind == DENSITY:
+                return np.where(raced > 0, (given + np.log(self.race_rate))[response, cell] - raced, -np.inf)
+            return given[response, cell] + (np.log(-np.expm1(-raced)) if kind == CDF else -raced)
 
     def transform_inputs(self, cells: Array | slice) -> Array:
         """[cell, node, 4], as `kernels.laplace.walk_spectra` takes them."""

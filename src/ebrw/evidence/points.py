@@ -237,3 +237,16 @@ class Feedback(Piece):
 
     def __repr__(self) -> str:
         return f"<{listing(self.labels, 6)}>"
+
+
+def row_codes(*tables: Array) -> Array:
+    """A number from 0 per row, the same for rows that are equal in every table, and not depending on their order."""
+    import pandas as pd
+
+    code = np.zeros(len(tables[0]), np.int64)
+    for column in (column for table in tables for column in table.reshape(len(table), -1).T):
+        places, distinct = pd.factorize(column + 0, sort=True, use_na_sentinel=False)  # adding 0 merges -0.0 with 0.0
+        if int(code.max()) * len(distinct) > 2**60:
+            code = pd.factorize(code, sort=True)[0]
+        code = code * len(distinct) + places
+    return pd.factorize(code, sort=True)[0]

@@ -9,12 +9,19 @@ import numpy as np
 from ebrw.decision.draws import Racers
 from ebrw.evidence.exemplars import Exemplars
 from ebrw.evidence.forgetting import Forgetting
-from ebrw.evidence.points import numbers
+from ebrw.evidence.points import numbers, row_codes
 from ebrw.evidence.source import Columns, Design, Values, sets_in
+from ebrw.kernels import similarity
 from ebrw.labels import PEOPLE, locate, match_labels
 
 Array = np.ndarray
 _EMPTY = "Memory starts empty, so a model of practice needs a positive background to make its first responses."
+
+
+def _compact(codes: Array) -> tuple[Array, Array]:
+    """As `np.unique` with its inverse, for small whole numbers and without sorting."""
+    present = np.bincount(codes) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
 
 
 class BlockPractice(Exemplars):
@@ -61,7 +68,9 @@ class TrialPractice(Exemplars, Forgetting):
         return super().free() | {"background"}
 
     def situate(self, design: Design, column: Columns) -> Design:
-        both, item = np.unique(np.vstack([self._traces, design["points"]]), axis=0, return_inverse=True)
+        item = row_codes(shown := np.vstack([self._traces, design["points"]]))
+        both = np.empty((item.max() + 1, shown.shape[1]))
+        both[item] = shown
         known, item = item[: len(self._traces)], item[len(self._traces) :]
         if (given := column("category")) is not None:
             owner = match_labels(given, self.responses, "category")
@@ -73,7 +82,7 @@ class TrialPractice(Exemplars, Forgetting):
                     "Some stimuli get more than one category, so the trials need a `category` column of feedback."
                 )
             owner = usual[item]
-        kinds, trace = np.unique(item[owner >= 0] * len(self.responses) + owner[owner >= 0], return_inverse=True)
+        kinds, trace = _compact(item[owner >= 0] * len(self.responses) + owner[owner >= 0])
         stores = np.full(len(item), -1)
         stores[owner >= 0] = trace
         person = next((found for found in map(column, PEOPLE) if found is not None), None)
@@ -89,41 +98,43 @@ class TrialPractice(Exemplars, Forgetting):
             "trace_owner": trace_owner,
         } | runs
 
-    def _memory(self, stores: Array, traces: Array, values: Values) -> Array:
+    def _memory(self, stores: Array, traces: int, values: Values) -> Array:
         """[set, trace, trial]: the summed strength of each trace's earlier presentations."""
-        shown = np.zeros((len(traces), len(stores)))
-        shown[:, 1:] = stores[:-1] == traces[:, None]
-        if not values["decay"].any():
-            return (values["strength"] + values["asymptote"])[:, :, None] * np.cumsum(shown, axis=1)
         from scipy import fft
 
-        curves, which = np.unique(self.strength_by_lag(values, len(stores)), axis=0, return_inverse=True)
+        shown = np.zeros((traces, len(stores)))
+        shown[:, 1:] = stores[:-1] == np.arange(traces)[:, None]
+        curves = self.strength_by_lag(values, len(stores))
+        _, first, which = np.unique(row_codes(curves[:, :3]), return_index=True, return_inverse=True)
         size = fft.next_fast_len(2 * len(stores), real=True)
-        memory = fft.irfft(fft.rfft(curves, size)[:, None] * fft.rfft(shown, size), size)[:, :, : len(stores)]
+        memory = fft.irfft(fft.rfft(curves[first], size)[:, None] * fft.rfft(shown, size), size)[:, :, : len(stores)]
         return (np.maximum(memory, 0) * (np.cumsum(shown, axis=1) > 0))[which]
+
+    def _pieces(self, design: Design, values: Values, by_trial: bool) -> Iterator[tuple[Array, ...]]:
+        """One person's trials and some traces: similarities [set, trace, item], and each trial's item and trace."""
+        for trials in np.split(design["order"], design["ends"][:-1]):
+            (items, item), (present, stores) = _compact(design["item"][trials]), _compact(design["stores"][trials] + 1)
+            size = max(2**21 // (len(trials if by_trial else items) * sets_in(values) + 1), 1)
+            for at in range(int(present[:1].sum() == 0), len(present), size):
+                traces, points = present[at : at + size] - 1, design["points"]
+                near = self.similarities(points[items], points[design["trace_item"][traces]], values)
+                yield trials, traces, np.ascontiguousarray(near), item, stores - at
 
     def _activations(self, design: Design, values: Values) -> Iterator[tuple[Array, Array, Array]]:
         """Trials, traces and their activations [set, trace, trial], in pieces of bounded size."""
-        for trials in np.split(design["order"], design["ends"][:-1]):
-            stores, (items, item) = (
-                design["stores"][trials],
-                np.unique(design["item"][trials], return_inverse=True),
-            )
-            present, size = (
-                np.unique(stores[stores >= 0]),
-                max(2**21 // (len(trials) * sets_in(values) + 1), 1),
-            )
-            for traces in (present[at : at + size] for at in range(0, len(present), size)):
-                similarity = self.similarities(
-                    design["points"][items], design["points"][design["trace_item"][traces]], values
-                )
-                yield trials, traces, similarity[:, :, item] * self._memory(stores, traces, values)
+        for trials, traces, near, item, stores in self._pieces(design, values, by_trial=True):
+            yield trials, traces, near[:, :, item] * self._memory(stores, len(traces), values)
 
     def batch_rates(self, design: Design, values: Values) -> Array:
         rates = np.full((sets_in(values), len(self.responses), len(design["item"])), values["background"][:, :, None])
-        for trials, traces, activation in self._activations(design, values):
-            member = np.arange(len(self.responses))[:, None] == design["trace_owner"][traces]
-            rates[:, :, trials] += member.astype(float) @ activation
+        if values["decay"].any():
+            for trials, traces, activation in self._activations(design, values):
+                member = np.arange(len(self.responses))[:, None] == design["trace_owner"][traces]
+                rates[:, :, trials] += member.astype(float) @ activation
+        else:
+            strength = (values["strength"] + values["asymptote"]).ravel()
+            for trials, traces, near, item, stores in self._pieces(design, values, by_trial=False):
+                similarity.accumulate(near, design["trace_owner"][traces], item, stores, strength, trials, rates)
         return rates.transpose(0, 2, 1)
 
     def racers(self, design: Design) -> Racers:

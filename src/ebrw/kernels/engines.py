@@ -63,25 +63,23 @@ def counter_steps(key: Array, start: int, n: int, shares: Array, varying: tuple,
     drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     responses = len(shares)
-    edges, counts, needed = (np.empty(responses * WIDTH), np.empty(responses * WIDTH), np.empty(responses * WIDTH))
+    edges, counts, equal = np.empty(responses * WIDTH), np.empty(responses * WIDTH), np.ptp(thresholds) == 0
     for at in range(0, len(rt), WIDTH):
         state = _cumulative_shares(state, shares, start + at, n, drift, edges)
         which, state = choose(mixture, state)
         for r in range(responses):
             store(counts, r * WIDTH, repeat(0.0))
-            store(needed, r * WIDTH, gather(thresholds, which * responses + r))
         steps, leader, top, second = repeat(0.0), repeat(0.0), repeat(0.0), repeat(0.0)
         going = positions() < len(rt) - at
         while anywhere(going):
             u, state = uniform(state)
-            winner, count, threshold, open_ = repeat(0.0), repeat(0.0), repeat(1.0), going
+            winner, count, open_ = repeat(0.0), repeat(0.0), going
             for r in range(responses):
-                hit = open_ & (u < load(edges, r * WIDTH))
-                open_ &= ~hit
-                raised = load(counts, r * WIDTH) + where(hit, 1.0, 0.0)
-                store(counts, r * WIDTH, raised)
-                winner, count = where(hit, r, winner), where(hit, raised, count)
-                threshold = where(hit, load(needed, r * WIDTH), threshold)
+                later = u >= load(edges, r * WIDTH)
+                hit, open_, held = open_ & ~later, open_ & later, load(counts, r * WIDTH)
+                winner, count = where(hit, r, winner), where(hit, held + 1.0, count)
+                store(counts, r * WIDTH, where(hit, count, held))
+            threshold = repeat(thresholds[0, 0]) if equal else gather(thresholds, which * responses + winner)
             second = where(winner == leader, second, maximum(second, minimum(count, top)))
             leader, top = where(count > top, winner, leader), maximum(count, top)
             steps = where(going, steps + 1.0, steps)
@@ -204,7 +202,8 @@ def race(
                 store(times, 0, took + step_time)
                 used = 0
             r = owner[winners[used]]
-            count = counts[r] = counts[r] + 1
+            # With two counters, `top` and `second` are both, and need not wait for memory.
+            count = counts[r] = (counts[r] if responses > 2 else top if r == leader else second) + 1
             second = max(second, min(count, top) * (r != leader))
             leader, top = (r if count > top else leader), max(count, top)
             time += times[used]

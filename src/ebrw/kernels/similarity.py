@@ -114,3 +114,21 @@ def paired(points: Array, others: Array, pairs: Array, space: tuple, weights: Ar
                 row[i] += weights[s, k] * (gap if metric == 1 else gap * gap if metric == 2 else gap**metric)
         for i in range(0, len(row), WIDTH):
             store(row, i, _power(load(row, i), power / metric))
+
+
+@kernel
+def accumulate(
+    similarities: Array, owner: Array, item: Array, stores: Array, strength: Array, trials: Array, out: Array
+) -> None:
+    """Add to `out[set, response, trials[t]]` what earlier trials stored, none of which fades.
+
+    Trial t shows `item[t]`, then stores trace `stores[t]` of `similarities[set, trace, item]`, if there is one.
+    """
+    for s in range(len(out)):
+        held, gain = np.zeros((out.shape[1], similarities.shape[2])), strength[s % len(strength)]
+        for t, trace in enumerate(stores):
+            for r in range(len(held)):
+                out[s, r, trials[t]] += gain * held[r, item[t]]
+            if 0 <= trace < len(owner):
+                for i in range(held.shape[1]):
+                    held[owner[trace], i] += similarities[s, trace, i]

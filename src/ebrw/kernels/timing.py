@@ -7,8 +7,8 @@ trial i belongs to cell i // n.
 import numpy as np
 
 from ebrw.kernels.simd.compile import kernel
-from ebrw.kernels.simd.lanes import WIDTH, where
-from ebrw.kernels.simd.maths import exp
+from ebrw.kernels.simd.lanes import WIDTH, anywhere, where
+from ebrw.kernels.simd.maths import exp, log
 from ebrw.kernels.simd.memory import load, store
 from ebrw.kernels.simd.random import gamma, normal, per_trial, start_stream, uniform
 
@@ -21,8 +21,22 @@ def time_steps(key: Array, start: int, n: int, race_time: Array, step_time: floa
     state = start_stream(key, start, 13)
     for at in range(0, len(rt), WIDTH):
         steps = load(rt, at)
-        races, state = gamma(state, where(steps > 0.0, steps, 1.0))
+        if anywhere(steps > 1.0):
+            races, state = gamma(state, where(steps > 0.0, steps, 1.0))
+        else:
+            races, state = uniform(state)
+            races = -log(races)
         store(rt, at, steps * step_time + races * per_trial(race_time, start + at, n))
+
+
+@kernel
+def time_moments(steps: Array, total_rate: Array, step_time: float, time_scale: float, out: Array) -> None:
+    """`out[:, response, cell]`: the mean and variance of decision time, from those of the steps, `steps[1:]`."""
+    for r in range(out.shape[1]):
+        for cell in range(out.shape[2]):
+            mean, race = steps[1, r, cell], time_scale / total_rate[cell]
+            step = step_time * time_scale + race
+            out[0, r, cell], out[1, r, cell] = mean * step, mean * race * race + steps[2, r, cell] * step * step
 
 
 @kernel

@@ -52,9 +52,10 @@ def step_moments(log_odds: Array, a: float, b: float, out: Array) -> None:
         odds = load(log_odds, at)
         x = minimum(0.5 * abs(odds), 1e3)
         coth, csch2, excess, slope = _hyperbolic(x)
-        whole = _hyperbolic(width * x)
+        whole, part = _hyperbolic(width * x), _hyperbolic(b * x)
         for r, (near, far) in enumerate(((a, b), (b, a))):
-            part = _hyperbolic(far * x)
+            if r == 1 and a != b:
+                part = _hyperbolic(far * x)
             # Near p = 1/2 the differences of coth are taken after dividing out their poles.
             c = 1.0 + x * x * excess
             gap = width**2 * whole[2] - far**2 * part[2]

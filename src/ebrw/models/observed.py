@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ebrw.evidence.points import are_names, find_labels, is_table, plain_labels
+from ebrw.evidence.points import are_names, find_labels, is_table, plain_labels, row_codes
 from ebrw.evidence.source import Design, Evidence
 from ebrw.labels import STIMULUS_COLUMNS, column_key, find_column, label_key
 from ebrw.parameters import unknown_name
@@ -127,20 +127,6 @@ class Cells:
             design, rows = _situate(evidence, design, rows, probes, trials), np.arange(len(trials))
         if evidence.sequential:
             return cls(design, rows)
-        code = _row_codes(design)
+        code = row_codes(*design.values())
         _, first, cell = np.unique(code[rows], return_index=True, return_inverse=True)
         return cls(rows_of(design, rows[first]), cell)
-
-
-def _row_codes(design: Design) -> Array:
-    """A number per row, the same for equal rows and not depending on their order."""
-    import pandas as pd
-
-    code = np.zeros(len(next(iter(design.values()))), np.int64)
-    for values in design.values():
-        for column in values.reshape(len(values), -1).T:
-            places, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
-            if int(code.max()) * len(distinct) > 2**60:
-                code = pd.factorize(code, sort=True)[0]
-            code = code * len(distinct) + places
-    return code

@@ -44,17 +44,30 @@ def _repeated(names: dict[str, Any], times: int) -> dict[str, Any]:
     return {name: values.repeat(times) for name, values in names.items()}
 
 
+def _cycled(labels: Any, times: int) -> Any:
+    return (
+        np.tile(labels, times)
+        if isinstance(labels, np.ndarray)
+        else labels.take(np.tile(np.arange(len(labels)), times))
+    )
+
+
+def _by_probe(table: Array) -> Array:
+    """[outcome, probe] as one column. NumPy's transposing copy is slow along so short an axis."""
+    return np.stack(list(table), axis=1).ravel() if len(table) < 8 else table.T.flatten()
+
+
 def predictions(distribution: Distribution, names: dict[str, Any], responses: Labels) -> pd.DataFrame:
     outcomes = np.array(distribution.outcomes)
     columns = _repeated(names, len(outcomes)) | {
-        "response": labels_at(responses, np.tile(outcomes, len(names["probe"])))
+        "response": _cycled(labels_at(responses, outcomes), len(names["probe"]))
     }
     probability, mean, variance = distribution.by_outcome()
-    columns["probability"] = probability.T.ravel()
+    columns["probability"] = _by_probe(probability)
     if mean is not None:
-        columns["mean_rt"] = mean.T.ravel()
+        columns["mean_rt"] = _by_probe(mean)
     if variance is not None:
-        columns["sd_rt"] = np.sqrt(variance.T.ravel())
+        columns["sd_rt"] = np.sqrt(spread := _by_probe(variance), out=spread)
     if trials := distribution.simulated_trials:
         counts = columns["probability"] * trials
         columns["probability_se"] = np.sqrt((counts + 1) * (trials - counts + 1) / (trials + 2)) / trials
