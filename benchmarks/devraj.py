@@ -1,4 +1,4 @@
-"""The 1,320 segment fits of Devraj et al. (2021) beside the paper's method, each on two cores.
+"""The 1,320 segment fits of Devraj et al. (2021) on two cores, beside the paper's method on one and on two.
 
 Each side runs once, from the table of trials to the SSEs, and starts its own pool of processes.
 """
@@ -30,7 +30,7 @@ def papers_fit(task):
     return min(minimize(sse, start, method="SLSQP", **limits).fun for start in starts)
 
 
-def papers_fits(trials, stimuli):
+def papers_fits(trials, stimuli, workers):
     """The SSEs in the order of `KEYS`."""
     features, in_first = stimuli.filter(regex=r"^d\d$").to_numpy(float), (stimuli["category"] == 1).to_numpy(float)
     chose_first = trials.assign(first=trials["response"] == 1)
@@ -40,7 +40,7 @@ def papers_fits(trials, stimuli):
         for stored in (slice(None), [0, 7])
         for observed in proportions
     ]
-    with ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         return np.array(list(pool.map(papers_fit, enumerate(tasks), chunksize=10)))
 
 
@@ -67,8 +67,9 @@ if __name__ == "__main__":
     segment_fits(trials.head(616), workers=1)  # compiles the kernels, if this is the first use since installing
 
     ours, our_time = timed(lambda: segment_fits(trials, workers=WORKERS).sort_values(KEYS)["value"].to_numpy())
-    theirs, their_time = timed(lambda: papers_fits(trials, datasets.devraj2021_stimuli()))
     header()
-    report(f"{len(ours):,} segment fits, two cores", "SciPy SLSQP, ten starts", our_time, their_time, 10)
+    for workers, beside, target in (1, "the paper's method", 10), (WORKERS, "the same, spread over two cores", None):
+        theirs, their_time = timed(lambda n=workers: papers_fits(trials, datasets.devraj2021_stimuli(), n))
+        report(f"{len(ours):,} segment fits, two cores", beside, our_time, their_time, target)
     lower, higher = (theirs - ours > SAME_SSE).sum(), (ours - theirs > SAME_SSE).sum()
     print(f"\nThe SSE from ebrw is lower in {lower} fits and higher in {higher}, by more than {SAME_SSE:g}.")

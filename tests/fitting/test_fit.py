@@ -46,6 +46,13 @@ def test_one_very_fast_and_one_very_slow_trial_do_not_wreck_it(trials, fitted):
     assert estimates.between(clean["low"], clean["high"]).all()
 
 
+def test_rounding_very_many_rts_for_the_search_costs_no_likelihood(monkeypatch):
+    many, options = TRUTH.simulate(POINTS, 1000, seed=2), {"fixed": "threshold", "effort": 0.1}
+    rounded = ebrw.fit(TRUTH, many, POINTS, **options)
+    monkeypatch.setattr("ebrw.fitting.objectives.likelihoods._MANY_TRIALS", np.inf)
+    assert rounded.log_likelihood == pytest.approx(ebrw.fit(TRUTH, many, POINTS, **options).log_likelihood, abs=0.01)
+
+
 def test_row_order_and_the_models_own_values_do_not_matter(trials, fitted):
     again = ebrw.fit(BLANK.replace(sensitivity=9, threshold=40), trials.sample(frac=1, random_state=0), POINTS)
     pd.testing.assert_frame_equal(again.parameters, fitted.parameters)

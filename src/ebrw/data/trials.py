@@ -55,7 +55,12 @@ def read_trials(
 
     no_answer = MISSING_WORDS.difference(responses or ())
     for name in table.columns.intersection(["response", "category"]):
-        if (blank := is_blank(table[name], no_answer)).any():
+        distinct = (
+            table[name].iloc[:0]
+            if table[name].dtype.kind in "iufb"
+            else pd.Series(list(set(np.asarray(table[name], object))))
+        )
+        if is_blank(distinct, no_answer).any() and (blank := is_blank(table[name], no_answer)).any():
             table[name] = table[name].mask(blank)
     trials = filter_rows(table, where or {}, _PER_SECOND[rt_unit]).copy(deep=False)
     trials.attrs["filtered"] = table.attrs.get("filtered", 0) + len(table) - len(trials)
@@ -86,6 +91,8 @@ def check_seconds(rt: pd.Series) -> None:
             "Empty the cell, or leave the row out with `where`."
         )
     timed = np.flatnonzero(times > 0)
+    if len(timed) > 10**5 and len(getattr(rt.index, "levels", [[0]])[0]) == 1:
+        timed = timed[:: len(timed) // 10**4 | 1]  # of one long file, a sample tells the unit
     if not len(timed):
         return
     files = rt.index.codes[0][timed] if tuple(rt.index.names) == SOURCE_INDEX else np.zeros(len(timed), "i1")

@@ -145,14 +145,14 @@ class Space(Evidence):
         values: Values,
     ) -> Array:
         out = np.zeros((sets_in(values), groups, -(-count // WIDTH) * WIDTH))
-        parts = values["sensitivity"], values["weights"], strength
+        parts = [np.ascontiguousarray(part) for part in (values["sensitivity"], values["weights"], strength)]
         for chosen, space in self._by_metric(values):
-            own = tuple(np.ascontiguousarray(part[chosen] if len(part) > 1 else part) for part in parts)
+            own, sums = [part[chosen] if len(part) > 1 else part for part in parts], out[chosen]
 
-            def add(start: int, stop: int, job: tuple = (points, owner, space, own, out[chosen])) -> None:
+            def add(start: int, stop: int, job: tuple = (points, owner, *space, *own, sums)) -> None:
                 similarity.summed(lanes(start, stop), *job, start)
 
-            cost = len(out[chosen]) * len(points) * (0.6 + points.shape[1] / 16) + points.shape[1]
+            cost = len(sums) * len(points) * (0.6 + points.shape[1] / 16) + points.shape[1]
             blocks.run(add, count, cost, multiple=WIDTH, unit="probes")
         return out[:, :, :count]
 

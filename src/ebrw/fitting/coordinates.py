@@ -15,6 +15,13 @@ from ebrw.evidence.source import Values
 Array = np.ndarray
 Scale = Literal["linear", "log", "simplex", "race_share", "decision_time", "spread"]
 LEAST_RACE_SHARE = 1e-4
+MOST_FREE = 300
+_ONES = np.ones(MOST_FREE + 1)
+
+
+def row_sums(table: Array) -> Array:
+    """Several times faster than `sum` for short rows."""
+    return table @ _ONES[: table.shape[1]]
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,7 @@ class Slot:
         """[set, element]. The scales that belong to `Timing` are finished there."""
         x = points[:, self.columns]
         if self.scale == "simplex":
-            x = x + ~x.any(axis=1, keepdims=True)
-            return x / x.sum(axis=1, keepdims=True)
+            return x / (row_sums(x) + 1e-300)[:, None]
         values = np.exp(x) if self.scale in ("log", "decision_time") else x * self.unit
         if self.whole:  # exp(log(3)) is not 3
             values = np.where(np.abs(values - values.round()) < 1e-11, values.round(), values)

@@ -1,14 +1,14 @@
 """One fit as a function of a point in the search box."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from ebrw.decision.distribution import Distribution
 from ebrw.evidence.source import Design, Values
-from ebrw.fitting.coordinates import Slot, Timing
+from ebrw.fitting.coordinates import Slot, Timing, row_sums
 from ebrw.fitting.objectives import OBJECTIVES, Objective, settings_at
 from ebrw.fitting.plan import Plan
 from ebrw.fitting.sample import Sample
@@ -19,6 +19,11 @@ Array = np.ndarray
 STEP = 1e-7
 INVALID = 1e12
 _TIMING = ("spread", "race_share", "decision_time")  # in the order in which they depend on each other
+
+
+@lru_cache(maxsize=64)
+def _directions(size: int, moving: bytes) -> Array:
+    return np.vstack([np.zeros(size), np.eye(size)[np.frombuffer(moving, np.intp)]])
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,7 @@ class Problem:
         """Each slot's values [set, element], each part's rates and fitted settings, and which sets are valid."""
         evidence, (own, timing) = self.model.evidence, self._fixed
         values = [slot.decode(points) for slot in self.slots]
-        batches, valid = [], np.ones(len(points), bool)
+        batches, valid = [], np.full(len(points), True)
         for at, part in enumerate(self.parts):
             chosen = {
                 slot.name: value
@@ -193,8 +198,8 @@ class Problem:
 
     def _penalised(self, points: Array, losses: Any, valid: Array) -> Array:
         for columns in self.simplexes:  # their sum has no effect, so it is held near 1
-            losses = losses + (points[:, columns].sum(axis=1) - 1) ** 2 * self.scale
-        return np.where(valid & (losses < INVALID), losses, INVALID)
+            losses = losses + np.square(row_sums(points[:, columns]) - 1) * self.scale
+        return np.where(valid, np.fmin(losses, INVALID), INVALID)
 
     @cached_property
     def scale(self) -> float:
@@ -224,10 +229,9 @@ class Problem:
 
     def stencil(self, points: Array, moving: Array, step: float = STEP) -> tuple[Array, Array]:
         """Each point followed by itself with each coordinate in `moving` stepped in turn; and those steps."""
-        steps = np.where(points[..., moving] + step > self.bounds[1, moving], -step, step)
-        stencil = np.repeat(points[..., None, :], len(moving) + 1, axis=-2)
-        stencil[..., np.arange(1, len(moving) + 1), moving] += steps
-        return stencil.reshape(-1, points.shape[-1]), steps
+        steps = np.where(points + step > self.bounds[1], -step, step)
+        stencil = points[..., None, :] + steps[..., None, :] * _directions(points.shape[-1], moving.tobytes())
+        return stencil.reshape(-1, points.shape[-1]), steps.take(moving, axis=-1)
 
     def gradients(self, points: Array, moving: Array) -> tuple[Array, Array]:
         """The loss at each point, and its derivatives by the coordinates in `moving`.

@@ -35,8 +35,8 @@ class Search:
     def _starts(self) -> Starts:
         return Starts(self.problem, self.rng)
 
-    def _descend(self, starts: Array, moving: Array, tolerance: float) -> list[Point]:
-        return descend(self.problem, starts, moving, tolerance, self.report)
+    def _descend(self, starts: Array, moving: Array, tolerance: float, rival: float = math.inf) -> list[Point]:
+        return descend(self.problem, starts, moving, tolerance, self.report, rival)
 
     def _polish(self, start: Array, moving: Array) -> Point:
         best = self._descend(start[None], moving, _FINE)[0]
@@ -62,7 +62,7 @@ class Search:
             around = starts.sparse(best[1], count) if sparse else np.empty((0, len(moving)))
             if not sparse or problem.thresholds.any():
                 around = np.vstack([around, starts.fresh(count // 2 + 1), starts.redrawn(best[1], count // 2)])
-            found = sorted(found + self._descend(around, moving, _ROUGH), key=_loss)
+            found = sorted(found + self._descend(around, moving, _ROUGH, best[0]), key=_loss)
             if not self._better(found[0], best):
                 break
         return found

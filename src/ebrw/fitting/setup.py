@@ -12,6 +12,7 @@ from ebrw.data.tables import read_stimuli
 from ebrw.data.trials import read_trials
 from ebrw.evidence.points import is_table, plain_labels
 from ebrw.evidence.source import Design
+from ebrw.fitting.coordinates import MOST_FREE
 from ebrw.fitting.objectives import OBJECTIVES
 from ebrw.fitting.plan import Plan
 from ebrw.fitting.problem import Part, Problem
@@ -22,7 +23,6 @@ from ebrw.models.observed import optional_column
 from ebrw.parameters import UnavailableError, unknown_name
 
 Array = np.ndarray
-MOST_FREE = 300
 
 
 def combinations(table: pd.DataFrame, columns: tuple[str, ...]) -> tuple[Array, list[dict[str, Any]]]:

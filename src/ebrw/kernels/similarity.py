@@ -53,14 +53,23 @@ def into_lanes(points: Array) -> Array:
 
 
 @kernel
-def summed(blocks: Array, points: Array, owner: Array, space: tuple, parameters: tuple, out: Array, start: int) -> None:
+def summed(
+    blocks: Array,
+    points: Array,
+    owner: Array,
+    metric: float,
+    power: float,
+    sensitivity: Array,
+    weights: Array,
+    strength: Array,
+    out: Array,
+    start: int,
+) -> None:
     """Add each point's strength times its similarity to the members of `blocks` to `out[set, owner[point], start:]`.
 
-    `parameters` is (sensitivity, weights, strength), each [set, element], where one row or column serves all.
+    Sensitivity, weights and strength are [set, element], where one row or column serves all.
     The rows of `out` hold whole blocks.
     """
-    metric, power = space
-    sensitivity, weights, strength = parameters
     for s in range(len(out)):
         steepness, attention, strengths = (
             sensitivity[s % len(sensitivity), 0],

@@ -12,6 +12,7 @@ from ebrw.evidence.source import Values
 from ebrw.fitting.objectives.base import FLOOR, Objective, settings_at
 
 Array = np.ndarray
+_MANY_TRIALS = 10_000
 
 
 class Multinomial(Objective):
@@ -78,6 +79,15 @@ class Choices(Multinomial):
         return np.maximum(distribution.score(self.term_cell, outcome), floor)
 
 
+def _merged(cell: Array, response: Array, rt: Array, count: Array) -> tuple[Array, ...]:
+    """The distinct trials with their summed counts, in an order of their own, and where each trial went."""
+    order, place = np.lexsort([rt, response, cell]), np.empty(len(rt), np.int64)
+    columns = cell[order], response[order], rt[order]
+    new = np.append(True, np.any([column[1:] != column[:-1] for column in columns], axis=0))
+    place[order] = np.cumsum(new) - 1
+    return *(column[new] for column in columns), np.bincount(place, count), place
+
+
 class Likelihood(Multinomial):
     """The likelihood of each trial's response and RT."""
 
@@ -87,22 +97,24 @@ class Likelihood(Multinomial):
         super().__init__(*arguments)
         sample = self.sample
         assert sample.rt is not None
-        # Sorted, so that the order of rows cannot matter, and with repeated trials counted once.
-        order = np.lexsort([sample.rt, sample.response, sample.cell])
-        columns = sample.cell[order], sample.response[order], sample.rt[order]
-        first = np.flatnonzero(np.append(True, np.any([column[1:] != column[:-1] for column in columns], axis=0)))
-        self.term_cell, self.response, self.rt = (column[first] for column in columns)
-        self.counts = np.add.reduceat(sample.count[order], first)
+        self.term_cell, self.response, self.rt, self.counts, _ = _merged(
+            sample.cell, sample.response, sample.rt, sample.count
+        )
+
+    @cached_property
+    def _searched(self) -> tuple[Array, ...]:
+        """What the fast route sees. Very many RTs are rounded, by far less than they can tell, so that they repeat."""
+        grid = np.median(self.rt) / 500
+        rt = np.maximum(np.round(self.rt / grid), 1) * grid if len(self.rt) > _MANY_TRIALS else self.rt
+        return _merged(self.term_cell, self.response, rt, self.counts)
 
     @cached_property
     def _smooth(self) -> SmoothLikelihood | None:
         """The fast route, for a rule that has a transform."""
         if not self.rule.has_transform or not applies(self.settings, self.rt.max()):  # type: ignore[attr-defined]
             return None
-        deadline = self.settings["deadline"]
-        return SmoothLikelihood(
-            self.term_cell, self.response, self.rt, self.counts, self.outcomes - (deadline < np.inf), deadline
-        )
+        (cell, response, rt, count, _), deadline = self._searched, self.settings["deadline"]
+        return SmoothLikelihood(cell, response, rt, count, self.outcomes - (deadline < np.inf), deadline)
 
     @cached_property
     def relaxes(self) -> bool:
@@ -119,13 +131,13 @@ class Likelihood(Multinomial):
     def predict(self, rates: Array, varied: Values) -> Array:
         if self._smooth is None:
             return super().predict(rates, varied)
-        logs = np.empty((len(rates), len(self.rt)))
+        logs = np.empty((len(rates), len(self._smooth.count)))
         for at, own in enumerate(rates):
             settings = settings_at(varied, at)
             logs[at] = self._smooth.evaluate(self._transform(own, settings), self.settings | settings, gradient=False)[
                 0
             ]
-        return logs
+        return logs[:, self._searched[-1]]
 
     def gradient(
         self, rates: Array, settings: dict[str, Any], names: list[str]
@@ -135,7 +147,7 @@ class Likelihood(Multinomial):
         decision = self._transform(rates, settings, (name for name in names if name not in OWN))
         logs, own = self._smooth.evaluate(decision, self.settings | settings)
         by_rates, by_setting = decision.derivatives()
-        return -float(logs @ self.counts), -by_rates, {name: -(own | by_setting)[name] for name in names}
+        return -float(logs @ self._smooth.count), -by_rates, {name: -(own | by_setting)[name] for name in names}
 
     def root_information(self, predicted: Array) -> Array:
         return predicted * np.sqrt(self.counts)
