@@ -75,6 +75,7 @@ def test_choices_agree_with_a_library_optimiser_in_every_form_of_table():
     reference = optimize.minimize(loss, [1.5, 0.3], bounds=[(0.1, 9), (0, 1)])
     counts = trials.groupby(["probe", "response"]).size().reset_index(name="count")
     long = counts.assign(proportion=counts["count"] / 80, n=80).drop(columns="count")
+    assert GCM.log_likelihood(counts, POINTS) == pytest.approx(GCM.log_likelihood(trials, POINTS))
     for table in trials, counts, long, long.drop_duplicates("probe"):
         fit = ebrw.fit(GCM, table, POINTS)
         assert fit.log_likelihood == pytest.approx(-reference.fun, abs=1e-5)

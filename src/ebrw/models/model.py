@@ -13,14 +13,15 @@ import numpy as np
 from ebrw.blocks import Seed
 from ebrw.decision.counters import Counters
 from ebrw.decision.distribution import Distribution
+from ebrw.decision.draws import check_trials
 from ebrw.decision.thresholds import VaryingThreshold
 from ebrw.decision.walk import RandomWalk
-from ebrw.evidence.points import find_labels
+from ebrw.evidence.points import find_labels, numbers
 from ebrw.evidence.source import Design, Evidence
 from ebrw.labels import find_column, listing, match_labels
 from ebrw.models import tables
 from ebrw.models.observed import Cells, lay_out, optional_column
-from ebrw.parameters import Parameter, UnavailableError, describe, unknown_name
+from ebrw.parameters import NON_NEGATIVE, Parameter, UnavailableError, describe, unknown_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -192,7 +193,7 @@ class Model:
     ) -> pd.DataFrame:
         """`n` simulated trials of each probe: probe, response and rt (seconds). `attrs` records the seed and engine."""
         distribution, design, names = self._run(probes, conditions)
-        if isinstance(n, int | float) and n * len(names["probe"]) > MOST_ROWS:
+        if check_trials(n) * len(names["probe"]) > MOST_ROWS:
             raise ValueError(
                 f"A table is limited to {MOST_ROWS:,} simulated trials. For more, use distribution(probes).summarize."
             )
@@ -215,8 +216,11 @@ class Model:
     def log_likelihood(self, trials: pd.DataFrame, probes: Any = None, *, pointwise: bool = False) -> Any:
         """The log likelihood of a table's `response` and `rt` (seconds), or of `response` if it has no `rt`.
 
-        The trials describe their probes in their own columns, or name rows of `probes` in a `probe` column.
+        The trials describe their probes in their own columns, or name rows of `probes` in a `probe` column. A row
+        with a `count` stands for that many trials.
         """
+        if optional_column(trials, "proportion") is not None:
+            raise ValueError("Proportions have no likelihood here. Give a row per response, with its `count`.")
         cells = Cells.of(self.evidence, trials, probes)
         distribution = self.distribution_of(cells.design)
         given = trials[find_column(trials, "response")]
@@ -224,4 +228,7 @@ class Model:
         response = (match_labels if can_miss else find_labels)(given, self.responses, "response")
         rt = optional_column(trials, "rt") if distribution.timed else None
         logs = distribution.score(cells.cell, response, None if rt is None else tables.seconds(rt, response))
+        if (count := optional_column(trials, "count")) is not None:
+            times = NON_NEGATIVE.check("count", numbers("count", count.to_frame())[:, 0])
+            logs = np.where(times > 0, logs, 0) * times
         return logs if pointwise else float(logs.sum())
