@@ -35,7 +35,8 @@ def gradient_cost(trials):
     values = {slot.name: solution.values[0][slot.name] for slot in problem.slots if not slot.whole}
     likelihood = bayes.Likelihood(problem.model.with_values(solution.values[0]), own)
     total = likelihood(**{name: x[at] for at, name in enumerate(values)}).sum()
-    both, point = pytensor.function([x], [total, pytensor.grad(total, x)]), np.array(list(values.values()))
+    both = pytensor.function([x], [total, pytensor.grad(total, x)])
+    point = np.array(list(values.values()))
     ours, alone = best_times(lambda: both(point), lambda: problem.losses(np.array([solution.point])))
     report(f"gradient by {len(values)} parameters, {len(own):,} trials", "the likelihood alone", ours, alone)
     return f"The gradient costs {ours / alone:.2f} times the likelihood alone; the target is at most 3."

@@ -32,7 +32,8 @@ def papers_fit(task):
 
 def papers_fits(trials, stimuli, workers):
     """The SSEs in the order of `KEYS`."""
-    features, in_first = stimuli.filter(regex=r"^d\d$").to_numpy(float), (stimuli["category"] == 1).to_numpy(float)
+    features = stimuli.filter(regex=r"^d\d$").to_numpy(float)
+    in_first = (stimuli["category"] == 1).to_numpy(float)
     chose_first = trials.assign(first=trials["response"] == 1)
     proportions = chose_first.pivot_table("first", ["participant", "segment"], "stimulus").to_numpy()
     tasks = [

@@ -56,7 +56,9 @@ def plain_encoding(rates, dimensions, threshold, n):
                 time = finish + TIME_SCALE * STEP_TIME
                 winner, lead = retrieve(rates[stage], totals[stage], counts)
             else:
-                time, stage, arrivals[soonest] = max(time, arrivals[soonest]), stage + 2**soonest, np.inf
+                time = max(time, arrivals[soonest])
+                stage = stage + 2**soonest
+                arrivals[soonest] = np.inf
                 soonest = arrivals.argmin()
         rt[trial], response[trial] = RESIDUAL + time, winner
     return rt, response

@@ -32,7 +32,8 @@ def walk_table(rates, threshold):
     first = 1 / (1 + (q / p) ** threshold)
     steps = threshold * (2 * first - 1) / (p - q)
     variance = (4 * p * q * steps - 4 * threshold**2 * first * (1 - first)) / (p - q) ** 2
-    mean, sd = RESIDUAL + steps * (STEP + 1 / total), np.sqrt(variance * (STEP + 1 / total) ** 2 + steps / total**2)
+    mean = RESIDUAL + steps * (STEP + 1 / total)
+    sd = np.sqrt(variance * (STEP + 1 / total) ** 2 + steps / total**2)
     return pd.DataFrame(
         {
             "probe": np.arange(len(p)).repeat(2),

@@ -83,10 +83,8 @@ def memories():
     lists = [
         tuple(RNG.choice(list("bcdfghjklmnp"), size, replace=False).tolist()) for size in RNG.integers(1, 9, 10**5)
     ]
-    table, model = (
-        pd.DataFrame({"study_list": lists, "probe": "b"}),
-        ebrw.Recognition(decay=0.8, criterion=0.6, **TIMING),
-    )
+    table = pd.DataFrame({"study_list": lists, "probe": "b"})
+    model = ebrw.Recognition(decay=0.8, criterion=0.6, **TIMING)
     compare(
         "`Recognition.predict`, 10^5 lists",
         partial(model.predict, table),
@@ -95,10 +93,8 @@ def memories():
         2,
     )
     _, stimuli, category = space(0, 30, 3)
-    sequence, model = (
-        RNG.integers(30, size=10**5),
-        ebrw.EBRW(stimuli, category, practice="trials", background=0.1, **TIMING),
-    )
+    sequence = RNG.integers(30, size=10**5)
+    model = ebrw.EBRW(stimuli, category, practice="trials", background=0.1, **TIMING)
     compare(
         "practice, 10^5 trials of 30 stimuli",
         partial(model.predict, stimuli[sequence]),

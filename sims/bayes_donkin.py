@@ -38,7 +38,8 @@ def contrasts(data):
 def draw(trials, data):
     """Each person's mean RT by lag, beside the interval of the same mean in the posterior's simulations."""
     predicted = data["posterior_predictive"]["rt"]
-    simulated, trials = predicted.values.reshape(-1, predicted.sizes["trial"]), trials.iloc[predicted["trial"].values]
+    simulated = predicted.values.reshape(-1, predicted.sizes["trial"])
+    trials = trials.iloc[predicted["trial"].values]
     with style.style():
         figure, axes = style.figure(2, 4, sharex=True, height=3.8)
         for ax, ((person, rate), own) in zip(

@@ -67,7 +67,8 @@ def main(arguments=None):
             MODEL, trials, STIMULI, group="group", fixed="threshold", thin=10, progress=sys.stderr.isatty(), **settings
         )
         ratios[title] = np.exp(data["posterior"]["sensitivity_contrast"].values.ravel())
-        (low, median, high), diagnosis = np.quantile(ratios[title], [0.025, 0.5, 0.975]), bayes.diagnose(data)
+        low, median, high = np.quantile(ratios[title], [0.025, 0.5, 0.975])
+        diagnosis = bayes.diagnose(data)
         print(f"{title} (simulated): true ratio {truth}, found {median:.3f}, 95% interval {low:.3f} to {high:.3f}.")
         print(diagnosis, flush=True)
         passed &= low < truth < high and (truth == 1 or high < 1) and diagnosis.r_hat < 1.01

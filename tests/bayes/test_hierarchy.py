@@ -52,7 +52,9 @@ def test_the_change_of_variables_leaves_the_stated_model(posterior):
         states, terms = [posterior.state(position + move) for move in moves], []
         for options in np.ndindex(2, 2, 2, 2):
             flat = np.array([[*np.log(s.between), *s.means.flat, *s.values[everyone, options].flat] for s in states])
-            between, means, values = states[0].between, states[0].means, states[0].values[everyone, options]
+            between = states[0].between
+            means = states[0].means
+            values = states[0].values[everyone, options]
             terms.append(
                 jacobian * np.linalg.slogdet((flat[1:] - flat[0]) / 1e-6)[1]
                 + stats.norm.logpdf(np.log(between), np.log(priors.between), 0.75).sum()
@@ -86,10 +88,8 @@ def test_parameters_and_contrast_are_recovered_with_their_labels(run):
         draws = posterior["sensitivity"].sel(participant=name)
         assert abs(draws.mean() - truth) < 4 * draws.std() < 0.8
         assert constants["member_of"].sel(participant=name) == age
-    contrast, medians = (
-        posterior["sensitivity_contrast"].sel(contrast="young - old"),
-        posterior["sensitivity_population"],
-    )
+    contrast = posterior["sensitivity_contrast"].sel(contrast="young - old")
+    medians = posterior["sensitivity_population"]
     assert abs(contrast.mean() - np.log(2)) < 3 * contrast.std()
     assert contrast.quantile(0.025) > 0
     assert contrast.values == pytest.approx(np.log(medians.sel(group="young") / medians.sel(group="old")).values)

@@ -11,7 +11,9 @@ XOR = "stimulus,size,angle,category\ns1,0,0,A\ns2,1,1,A\ns3,0,1,B\ns4,1,0,B\n"
 def test_the_true_model_wins_from_model_files_and_from_their_saved_fits(tmp_path, monkeypatch):
     monkeypatch.setattr(folder, "fit_page", lambda fit: "")
     files = [study(tmp_path, name, stimuli=XOR, name=f"{name}.toml") for name in ("Prototype", "GCM")]
-    trials, out, options = simulated(files[1], "--participants", 2), tmp_path / "out", ("--folds", 2, "--workers", 1)
+    trials = simulated(files[1], "--participants", 2)
+    out = tmp_path / "out"
+    options = ("--folds", 2, "--workers", 1)
     ended = run("compare", *files, trials, "--out", out, *options)
     assert "400 simulated rows" in ended.out
     table = pd.read_csv(out / "comparison.csv")

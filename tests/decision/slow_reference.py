@@ -70,7 +70,8 @@ def step_mass(rates, thresholds, drift=0.0):
         index = np.indices((len(nodes),) * free).reshape(free, -1)
         weights = (line / line.sum())[index].prod(axis=0)
         noise = np.linalg.cholesky(np.eye(free) + 1) @ nodes[index[:, weights > 1e-22]]
-        rates, weights = rates * np.exp(drift * np.pad(noise, ((0, 1), (0, 0)))), weights[weights > 1e-22]
+        rates = rates * np.exp(drift * np.pad(noise, ((0, 1), (0, 0))))
+        weights = weights[weights > 1e-22]
     shares = rates / rates.sum(axis=0)
     states, ended = {(0,) * len(shares): weights}, [np.zeros(len(shares))]
     while states:
@@ -111,7 +112,10 @@ def joint(kind, rt, rates, response, **settings):
         residual = stats.lognorm(math.log1p((sd / mean) ** 2) ** 0.5, scale=mean / math.hypot(1, sd / mean))
     races, values = stats.gamma(n, scale=race), []
     if sd:
-        shortest, longest, least, most = races.ppf(1e-20), races.isf(1e-20), residual.ppf(1e-20), residual.isf(1e-20)
+        shortest = races.ppf(1e-20)
+        longest = races.isf(1e-20)
+        least = residual.ppf(1e-20)
+        most = residual.isf(1e-20)
     for time in rt:
         left = time - n * given["step_time"] * given["time_scale"]
         if sd:

@@ -69,7 +69,8 @@ def test_planted_errors_are_caught(engine):
 def test_each_trial_uses_its_own_rates(engine, n, responses):
     """Cells that are shorter than a vector, or straddle one, must not borrow from their neighbours."""
     generator = np.random.default_rng(3)
-    winner, speed = generator.integers(responses, size=(20, 15)), 10 ** generator.uniform(-3, 3, (20, 15))
+    winner = generator.integers(responses, size=(20, 15))
+    speed = 10 ** generator.uniform(-3, 3, (20, 15))
     draws = Counters(np.eye(responses)[winner] * speed[..., None]).sample(n, seed=4, engine=engine)
     assert_array_equal(draws.response, np.broadcast_to(winner, (n, 20, 15)))
     assert stats.kstest((draws.rt * speed).ravel(), stats.gamma(3).cdf).pvalue > LEVEL

@@ -21,7 +21,9 @@ CASES = [
 
 def likelihood(settings, rule=ebrw.RandomWalk, rates=RATES):
     draws = rule.from_rates(rates, **settings).sample(300, seed=1)
-    cell, response, rt = np.tile(np.arange(3), 300), draws.response.ravel().astype(np.int64), draws.rt.ravel()
+    cell = np.tile(np.arange(3), 300)
+    response = draws.response.ravel().astype(np.int64)
+    rt = draws.rt.ravel()
     return SmoothLikelihood(cell, response, rt, np.ones(900), rates.shape[1], settings["deadline"]), draws
 
 
@@ -38,7 +40,8 @@ def test_it_is_the_public_density(changes):
 
 @pytest.mark.parametrize(("rule", "name"), [(ebrw.LBA, "start_range"), (ebrw.Counters, "step_time")])
 def test_other_rules_get_the_public_densitys_value_and_slopes(rule, name):
-    rates, settings = np.column_stack([RATES, [1, 2, 0.5]]), rule.keywords() | {name: 0.1, "deadline": 1.5}
+    rates = np.column_stack([RATES, [1, 2, 0.5]])
+    settings = rule.keywords() | {name: 0.1, "deadline": 1.5}
     settings |= {
         key: value
         for key, value in USUAL.items()

@@ -125,7 +125,8 @@ def test_a_deadline_that_nothing_meets():
     ("rates", "threshold", "drift"), [((100, 1), 6, 0.6), ((1, 1), (8, 2), 0.05), ((50, 1, 3), 2, 0.4)]
 )
 def test_drift_quadrature_holds_for_rare_responses(rates, threshold, drift):
-    rule, mass = Counters(rates, threshold=threshold, drift_sd=drift), mixed_mass(rates, threshold, drift)
+    rule = Counters(rates, threshold=threshold, drift_sd=drift)
+    mass = mixed_mass(rates, threshold, drift)
     assert_allclose(rule.probability(rule.outcomes), mass.sum(axis=1), rtol=1e-6)
 
 

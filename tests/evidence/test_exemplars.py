@@ -27,7 +27,9 @@ def similarity(a, b, sensitivity=2.0):
 def test_rates_follow_equations_1_to_5(metric, kind, probes, exemplars, dimensions):
     stored, shown = RNG.normal(size=(exemplars, dimensions)), RNG.normal(size=(probes, dimensions))
     shown[0] = stored[0]
-    weights, strength, labels = RNG.dirichlet(np.ones(dimensions)), RNG.random(exemplars), np.arange(exemplars) % 2
+    weights = RNG.dirichlet(np.ones(dimensions))
+    strength = RNG.random(exemplars)
+    labels = np.arange(exemplars) % 2
     model = ebrw.EBRW(
         stored,
         labels,
@@ -65,7 +67,8 @@ def test_a_similarity_matrix_is_used_as_given():
 
 def test_labelled_inputs_are_matched_by_label():
     table = pd.DataFrame(POINTS, list("pqrstuv"), ["x", "y", "z"])
-    strength, weights = pd.Series(np.arange(1.0, 8), table.index), pd.Series([0.5, 0.3, 0.2], table.columns)
+    strength = pd.Series(np.arange(1.0, 8), table.index)
+    weights = pd.Series([0.5, 0.3, 0.2], table.columns)
     model = ebrw.EBRW(table, pd.Series(LABELS, table.index)[::-1], strength=strength[::-1], weights=weights[::-1])
     plain = ebrw.EBRW(POINTS, LABELS, strength=strength.to_numpy(), weights=weights.to_numpy())
     assert rates(model, table[["z", "x", "y"]].assign(note="text")) == pytest.approx(rates(plain, POINTS))
@@ -115,7 +118,8 @@ def test_a_trial_is_predicted_from_that_persons_earlier_trials(decay):
 
 def test_traces_are_the_race_engines_trials_and_winners_follow_activation():
     model = ebrw.EBRW(POINTS, LABELS, step_time=0.1, residual=0.3)
-    trace, trials = model.trace(POINTS[:1], 5000, seed=3), model.simulate(POINTS[:1], 5000, seed=3, engine="race")
+    trace = model.trace(POINTS[:1], 5000, seed=3)
+    trials = model.simulate(POINTS[:1], 5000, seed=3, engine="race")
     last = trace.groupby("trial").last()
     assert (last["time"] + 0.3).to_numpy() == pytest.approx(trials["rt"].to_numpy())
     assert last["counter"].map({3: "A", -3: "B"}).tolist() == trials["response"].tolist()

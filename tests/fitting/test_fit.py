@@ -10,7 +10,8 @@ TRUTH = ebrw.EBRW(
     POINTS, CATEGORY, sensitivity=1.2, weights=[0.35, 0.65], threshold={"A": 3, "B": 5}, step_time=0.3, time_scale=0.04,
     residual=0.3, residual_sd=0.04, contaminant=0.01,
 )  # fmt: skip
-BLANK, GCM = ebrw.EBRW(POINTS, CATEGORY), ebrw.GCM(POINTS, CATEGORY, sensitivity=1.5, weights=[0.3, 0.7])
+BLANK = ebrw.EBRW(POINTS, CATEGORY)
+GCM = ebrw.GCM(POINTS, CATEGORY, sensitivity=1.5, weights=[0.3, 0.7])
 
 
 @pytest.fixture(scope="module")

@@ -50,7 +50,8 @@ def agreement(x, distribution):
 
 def test_each_lane_is_numpys_sfc64():
     generators = [np.random.SFC64(seed) for seed in range(WIDTH)]
-    words, out = np.array([g.state["state"]["state"] for g in generators]).T.copy(), np.empty((1000, WIDTH), np.uint64)
+    words = np.array([g.state["state"]["state"] for g in generators]).T.copy()
+    out = np.empty((1000, WIDTH), np.uint64)
     _fill_bits(words, int(words[3, 0]), out)
     assert_array_equal(out.T, [generator.random_raw(1000) for generator in generators])
 

@@ -53,7 +53,9 @@ def test_variability_and_a_deadline_apply_to_the_whole_race():
 def test_density_moments_and_quantiles_agree_with_a_direct_integral():
     # With threshold 1 and no step time, retrieval is exponential.
     model = ebrw.Automaticity([0, 1], [4, 5], threshold=1, sensitivity=1, rule_error=0.1)
-    race, rule, total = model.distribution([0]), stats.gamma(4 / 0.09, scale=0.3 * 0.09), 1 + math.exp(-1)
+    race = model.distribution([0])
+    rule = stats.gamma(4 / 0.09, scale=0.3 * 0.09)
+    total = 1 + math.exp(-1)
 
     def density(t):
         return math.exp(-total * t) * (rule.sf(t) + 0.9 * rule.pdf(t))

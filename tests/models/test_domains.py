@@ -146,7 +146,8 @@ def test_labels_and_the_order_of_exemplars_change_nothing(name, seed):
         key: {renamed[label]: item for label, item in value.items()} if isinstance(value, dict) else value
         for key, value in model.parameters.items()
     }
-    order, new_labels = np.random.default_rng(seed).permutation(12), np.array([renamed[label] for label in labels])
+    order = np.random.default_rng(seed).permutation(12)
+    new_labels = np.array([renamed[label] for label in labels])
     expected = model.predict(SOME)
     expected = expected.assign(response=expected["response"].map(renamed))
 

@@ -94,7 +94,8 @@ def test_closed_form_agrees_with_simulation(name):
 @pytest.mark.parametrize(("shape", "sd"), [("lognormal", 0.01), ("lognormal", 0.2), ("uniform", 0.05)])
 def test_varying_residual_is_the_convolution(rates, settings, shape, sd):
     bare = ebrw.LBA(rates, **settings)
-    lba, scale = bare.replace(residual=0.3, residual_sd=sd, residual_shape=shape), np.sqrt(np.log1p((sd / 0.3) ** 2))
+    lba = bare.replace(residual=0.3, residual_sd=sd, residual_shape=shape)
+    scale = np.sqrt(np.log1p((sd / 0.3) ** 2))
     law = stats.lognorm(scale, scale=0.3 * np.exp(-(scale**2) / 2))
     law = stats.uniform(0.3 - sd * 3**0.5, sd * 12**0.5) if shape == "uniform" else law
     for rt in 0.36, 0.5, 0.9, 5.0:

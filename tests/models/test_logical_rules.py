@@ -50,10 +50,8 @@ def test_the_exact_distribution_matches_the_naive_simulator_and_every_engine(arc
     settings = {"architecture": architecture, "perceptual_sd": [1, 2, 0.3], **TIMING}
     settings |= {"order": 0.8} if architecture == "serial-self-terminating" else {}
     model = ebrw.LogicalRules(criteria, threshold={"A": 3, "B": 2}, **settings)
-    rule, reference = (
-        model.distribution(probe),
-        naive.logical_rules(criteria, probe, 50_000, seed=0, threshold=[3, 2], **settings),
-    )
+    rule = model.distribution(probe)
+    reference = naive.logical_rules(criteria, probe, 50_000, seed=0, threshold=[3, 2], **settings)
     assert misfit(rule, *reference) < 1
     assert misfit(model.replace(time_scale=0.057).distribution(probe), *reference) > 1
     for engine in rule.engines:

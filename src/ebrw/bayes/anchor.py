@@ -51,7 +51,8 @@ def _climb(density: Density, point: Array, mean: Array, sd: Array) -> Mode:
                 break
         else:
             break
-    linear, evidence = curvature.information @ point - curvature.gradient, best + np.linalg.slogdet(covariance)[1] / 2
+    linear = curvature.information @ point - curvature.gradient
+    evidence = best + np.linalg.slogdet(covariance)[1] / 2
     return Mode(height, point, curvature.information, linear, covariance, evidence)
 
 
@@ -99,7 +100,8 @@ def find_anchor(densities: list[list[Density]], starts: Array, group: Array, pri
         points = [[mode.point for mode in own] for own in modes]
         best = [max(own, key=lambda mode: mode.evidence) for own in modes]
         means, between = _population(best, group, priors, between)
-    information, linear = np.array([mode.information for mode in best]), np.array([mode.linear for mode in best])
+    information = np.array([mode.information for mode in best])
+    linear = np.array([mode.linear for mode in best])
     quadratic = Quadratic(information, linear, group, priors.centre, priors.precision(groups))
     known = sum(np.maximum(1 - mode.covariance.diagonal() / between**2, 0) ** 2 for mode in best)
     error = (2 * known + BETWEEN_LOG_SD**-2) ** -0.5

@@ -32,7 +32,8 @@ class Linked(Slot):
     @classmethod
     def of(cls, slot: Slot, problem: Problem, start: int) -> Self:
         """The same slot with its first coordinate at `start`."""
-        domain, logged = problem.model.declared()[slot.name].domain, slot.scale in ("log", "decision_time")
+        domain = problem.model.declared()[slot.name].domain
+        logged = slot.scale in ("log", "decision_time")
         link: Link = "logit"
         if slot.scale == "simplex":
             link = "log ratio"

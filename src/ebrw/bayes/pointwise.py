@@ -23,7 +23,9 @@ def trial_variables(
     kept = np.arange(0, length, thin or -(-chains * length * len(rows) // MOST_VALUES))
     shape, code = (chains, len(kept), len(rows)), np.min_scalar_type(-len(setup.model.responses))
     logs, rt, response = np.empty(shape), np.empty(shape if setup.uses_rt else 0), np.empty(shape, code)
-    seen_rt, seen_response, owner = np.empty(len(rows)), np.empty(len(rows), code), np.empty(len(rows), int)
+    seen_rt = np.empty(len(rows))
+    seen_response = np.empty(len(rows), code)
+    owner = np.empty(len(rows), int)
     for at, options in enumerate(densities):
         layouts = []
         for part in options[0].parts:

@@ -69,7 +69,8 @@ class Posterior:
         logs, slopes, scores = self.by_threshold(state)
         totals, shares = mix(logs)
         offset = (state.means - quadratic.centre).ravel()
-        pull, unusual = quadratic.precision @ offset, np.log(state.between / self.priors.between) / BETWEEN_LOG_SD
+        pull = quadratic.precision @ offset
+        unusual = np.log(state.between / self.priors.between) / BETWEEN_LOG_SD
         total = totals.sum() - (offset @ pull + unusual @ unusual) / 2 + state.whitening.log_determinant
 
         by_values = np.einsum("no,nok,nokj->nj", shares, slopes, state.jacobian)

@@ -57,7 +57,8 @@ def _gather(
     for name, members in found.items():
         pieces = []
         for slot, array in members:
-            axis, elements = f"{name}_{'free_' * linked}element", plain(slot.elements)[-array.shape[-1] :]
+            axis = f"{name}_{'free_' * linked}element"
+            elements = plain(slot.elements)[-array.shape[-1] :]
             piece = xr.DataArray(array, dims=(*axes, axis), coords={axis: elements})
             pieces.append(piece.squeeze(axis, drop=True) if slot.elements == (None,) else piece)
         variables[name] = pieces[0]

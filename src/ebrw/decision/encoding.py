@@ -113,7 +113,8 @@ class EncodingWalk(Composite):
         raise UnavailableError(_NO_DENSITY)
 
     def _sampler(self, n: int, engine: str, racers: Racers | None) -> Sampler:
-        encoded, rates = Counters(self._cells[:, -1], **self._stepping)._process(), self._cells / self.time_scale
+        encoded = Counters(self._cells[:, -1], **self._stepping)._process()
+        rates = self._cells / self.time_scale
         cost = 6 * self._dimensions + encoded.steps * self.response_count
         times = np.full(self._dimensions, self.encoding_time), self.step_time * self.time_scale
 

@@ -145,7 +145,9 @@ class Process:
             raise ValueError(
                 f"Traces are limited to {_MOST_TRACE_ENTRIES // columns:,} steps in all. Ask for fewer trials."
             )
-        sampler, key, parts = self._race(n, racers, trace=True), stream_key(seed), [np.empty((0, columns))]
+        sampler = self._race(n, racers, trace=True)
+        key = stream_key(seed)
+        parts = [np.empty((0, columns))]
 
         def work(start: int, stop: int) -> object:
             return sampler.fill(key, start, np.empty(stop - start), np.empty(stop - start, np.int16))

@@ -68,7 +68,8 @@ class SmoothLikelihood:
                 )
             limit, cutoff = 4 * limit, _FINEST_LATE / (4 * limit)
         for cells, part, local in by_cells(cell[missed], 2048 * responses) if len(missed) else ():
-            rows, cutoff = (responses * local + np.arange(responses)[:, None]).ravel(), _FINEST_BULK / deadline
+            rows = (responses * local + np.arange(responses)[:, None]).ravel()
+            cutoff = _FINEST_BULK / deadline
             self.bands.append(_Band(missed[part], cells, rows, np.full(len(rows), deadline), deadline, cutoff, True))
 
     def evaluate(
@@ -79,7 +80,8 @@ class SmoothLikelihood:
         Those by the rest are left in `decision`.
         """
         share, span = settings["contaminant"], settings["contaminant_max"]
-        residual, needed = Lognormal(settings["residual"], settings["residual_sd"]), _DECAY * (1 + 1 / _PERIODS) - 4
+        residual = Lognormal(settings["residual"], settings["residual_sd"])
+        needed = _DECAY * (1 + 1 / _PERIODS) - 4
         frequency = laplace.bandwidth(residual.location, residual.scale, *decision.smoothness(), needed)
         logs, by_residual, by_share = np.empty(len(self.count)), np.zeros(2), 0.0
         for band in self.bands:
@@ -94,7 +96,8 @@ class SmoothLikelihood:
             laplace.invert(contour.grid, work, band.row, band.time, value)
             guess = 1 / (self.responses * span)
             if band.missed:
-                value, guess = 1 - value.reshape(self.responses, -1).sum(axis=0), max(1 - band.horizon / span, 1e-6)
+                value = 1 - value.reshape(self.responses, -1).sum(axis=0)
+                guess = max(1 - band.horizon / span, 1e-6)
             value = np.fmax(value, 0)
             mixed = (1 - share) * value + share * guess
             logs[band.trials] = np.log(mixed)

@@ -95,10 +95,8 @@ class LBA(RateRule, Timed):
     def _integrate(self, low: Array, width: Array, cell: Array, response: Array, rule: Array = _PANEL) -> Array:
         """[power of time 0 to 2, ...]: log integrals of the density over intervals of speed, 1 / time."""
         shape = np.broadcast_shapes(low.shape, cell.shape, response.shape)
-        parts, out = (
-            [np.full(shape, part, float).ravel() for part in (low, width, cell, response)],
-            np.empty((3, *shape)),
-        )
+        parts = [np.full(shape, part, float).ravel() for part in (low, width, cell, response)]
+        out = np.empty((3, *shape))
 
         def fill(start: int, stop: int) -> None:
             block = np.empty((3, stop - start))

@@ -161,7 +161,8 @@ class Lognormal(Residual):
         # A horizon per octave of time, so that an outlier neither slows nor changes the other trials.
         octave = np.frexp(np.maximum(rt, self.mean * 2))[1]
         for power in np.flatnonzero(np.bincount(octave - octave.min())) + octave.min():
-            band, contour = np.flatnonzero(octave == power), self.contour(decision.shortcuts, 2.0**power)
+            band = np.flatnonzero(octave == power)
+            contour = self.contour(decision.shortcuts, 2.0**power)
             if not contour.affordable:
                 continue
             factor = self.spectra(contour)[0]

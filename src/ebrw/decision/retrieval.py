@@ -174,10 +174,8 @@ class Retrieval(Timed):
         """
         n, seed = check_trials(n), resolve_seed(seed)
         rows = self._process().trace(n, math.prod(self.shape), seed, racers)
-        (cell, trial), counters = (
-            np.divmod(rows[:, 0].astype(np.int64), max(n, 1)),
-            rows[:, 3:].astype(np.int64),
-        )
+        cell, trial = np.divmod(rows[:, 0].astype(np.int64), max(n, 1))
+        counters = rows[:, 3:].astype(np.int64)
         columns = {
             "cell": cell,
             "trial": trial,

@@ -125,7 +125,8 @@ class RuleRace(Composite):
         retrieved = np.where(self._remembered[:, None], mean[:, None] + sd[:, None] * _SPREAD, np.inf)
         counted = shape[:, None] + np.sqrt(shape)[:, None] * _SPREAD
         counted = np.divide(counted, rate[:, None], out=np.full(counted.shape, np.inf), where=rate[:, None] > 0)
-        edges, end = [retrieved, counted, np.zeros((len(rate), 1))], np.minimum(retrieved, counted)[:, -1:]
+        edges = [retrieved, counted, np.zeros((len(rate), 1))]
+        end = np.minimum(retrieved, counted)[:, -1:]
         if pause := self.step_time * self.time_scale:
             # Each number of steps has a peak of its own, for as long as their races vary by less than a step time.
             steps = np.arange(_MOST_PEAKS) + memory._thresholds[0].min()

@@ -38,11 +38,10 @@ class WalkTransform:
         self.walk, sd = (settings["step_time"] * time_scale, a, b), settings["drift_sd"] * math.sqrt(2)
         self.nodes: Array
         self.nodes, log_weights = normal_nodes(sd, (a + b) / 2, 5.5) if sd else (np.zeros(1), np.zeros(1))
-        self.inputs, self.pulled = (
-            np.empty((len(rates), len(self.nodes), 4)),
-            np.zeros((len(rates), len(self.nodes), 6)),
-        )
-        self.inputs[..., 0], self.inputs[..., 3] = np.exp(log_weights), (self.total / time_scale)[:, None]
+        self.inputs = np.empty((len(rates), len(self.nodes), 4))
+        self.pulled = np.zeros((len(rates), len(self.nodes), 6))
+        self.inputs[..., 0] = np.exp(log_weights)
+        self.inputs[..., 3] = (self.total / time_scale)[:, None]
         self.inputs[..., 1], self.inputs[..., 2] = log_shares(np.log(rates[:, :1] / rates[:, 1:]) + sd * self.nodes)
 
     def smoothness(self) -> tuple[float, float]:
@@ -61,7 +60,8 @@ class WalkTransform:
     def derivatives(self) -> Derivatives:
         pulled, settings, time_scale = self.pulled, self.settings, self.settings["time_scale"]
         by_odds = pulled[..., 0] * np.exp(self.inputs[..., 2]) - pulled[..., 1] * np.exp(self.inputs[..., 1])
-        by_total, (by_rate, by_time, by_a, by_b) = pulled[..., 2].sum(axis=1), pulled[..., 2:].sum(axis=(0, 1))
+        by_total = pulled[..., 2].sum(axis=1)
+        by_rate, by_time, by_a, by_b = pulled[..., 2:].sum(axis=(0, 1))
         by_setting = {
             "threshold": [by_a, by_b] if np.ndim(settings["threshold"]) else [by_a + by_b],
             "step_time": [by_time * time_scale],
@@ -113,7 +113,9 @@ class NudgedTransform:
 
     def __init__(self, build: Callable[[Array, Mapping[str, Any]], Shortcuts], nudges: Nudges) -> None:
         self.build, self.nudges, self.base = build, nudges, build(nudges.rates, nudges.settings)
-        self.spectra, self.smoothness, self.derivatives = self.base.spectra, self.base.smoothness, nudges.derivatives
+        self.spectra = self.base.spectra
+        self.smoothness = self.base.smoothness
+        self.derivatives = nudges.derivatives
 
     def pull(self, contour: Contour, cells: Array, spectra: Array, adjoint: Array) -> None:
         for changes, variant in zip(self.nudges.changes, self.nudges.variants(), strict=True):

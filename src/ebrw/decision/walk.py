@@ -38,7 +38,8 @@ def _mixed_passage(fair: Array, offset: Array, tilt: Array) -> Array:
     mixed = np.empty((len(tilt), *fair.shape))
 
     def fill(start: int, stop: int) -> None:
-        part, moved = np.empty((len(tilt), 2, stop - start)), np.ascontiguousarray(offset + start * tilt[:, None])
+        part = np.empty((len(tilt), 2, stop - start))
+        moved = np.ascontiguousarray(offset + start * tilt[:, None])
         walk.tilt_passage(fair[:, start:stop].copy(), moved, tilt, part)
         mixed[:, :, start:stop] = part
 

@@ -180,7 +180,9 @@ class Boundary(Evidence):
     def batch_rates(self, design: Design, values: Values) -> Array:
         from scipy.special import ndtr
 
-        (normal, constant), noise, points = self._moved(values), values["noise"] / self._spread, design["points"]
+        normal, constant = self._moved(values)
+        noise = values["noise"] / self._spread
+        points = design["points"]
         if not self._curved:
             return ndtr(((normal @ points.T + constant) / noise)[:, :, None] * [1, -1])
         out = np.empty((sets := sets_in(values), len(points), 2))
@@ -233,5 +235,6 @@ def _sides(quadric: Quadric, points: Array, noise: float) -> Array:
     flip = np.where(one + other > 0, -1, 1)  # so that the roots lie mostly in the lower tail, where digits are kept
     low, high = np.minimum(one * flip, other * flip), np.maximum(one * flip, other * flip)
     below = ndtr(low)
-    between, outside = np.where(crosses, ndtr(high) - below, 0), np.where(crosses, below + ndtr(-high), 1)
+    between = np.where(crosses, ndtr(high) - below, 0)
+    outside = np.where(crosses, below + ndtr(-high), 1)
     return np.stack([np.where(a > 0, outside, between) @ weights, np.where(a > 0, between, outside) @ weights], axis=1)

@@ -76,7 +76,8 @@ class Counting(Exemplars):
 
     def batch_rates(self, design: Design, values: Values) -> Array:
         apart = np.abs(np.arange(len(self.responses)) - design["answer"][:, None])
-        error, neighbours = values["rule_error"][:, :, None], (apart == 1) / (apart == 1).sum(axis=1, keepdims=True)
+        error = values["rule_error"][:, :, None]
+        neighbours = (apart == 1) / (apart == 1).sum(axis=1, keepdims=True)
         mean_time = values["rule_time"][:, :, None] * self.extras(design)["count"][:, None]
         rule = ((1 - error) * (apart == 0) + error * neighbours) / mean_time
         return np.stack(np.broadcast_arrays(super().batch_rates(design, values), rule), axis=2)

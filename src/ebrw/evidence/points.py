@@ -85,10 +85,8 @@ class Points(Piece):
                     )
             points = cls(numbers(name, given), tuple(plain_labels(given.index)), tuple(plain_labels(given.columns)))
         else:
-            values, labels = (
-                REAL.check(name, given),
-                tuple(plain_labels(given.index)) if hasattr(given, "loc") else None,
-            )
+            values = REAL.check(name, given)
+            labels = tuple(plain_labels(given.index)) if hasattr(given, "loc") else None
             points = cls(values[:, None] if values.ndim == 1 else values, labels)
         if points.values.ndim != 2 or not points.values.shape[1]:
             raise ValueError(
@@ -205,10 +203,8 @@ class Feedback(Piece):
                 for at, row in enumerate(rows)
                 for pair in (row.items() if isinstance(row, Mapping) else [(row, 1)])
             ]
-            exemplar, names = (
-                np.array([entry[0] for entry in entries]),
-                plain_labels([entry[1] for entry in entries]),
-            )
+            exemplar = np.array([entry[0] for entry in entries])
+            names = plain_labels([entry[1] for entry in entries])
             share = NON_NEGATIVE.check("categories' probabilities", [entry[2] for entry in entries])
             sums = np.bincount(exemplar, share, len(rows))
             if np.abs(sums - 1).max() > 1e-6:

@@ -113,7 +113,8 @@ class TrialPractice(Exemplars, Forgetting):
     def _pieces(self, design: Design, values: Values, by_trial: bool) -> Iterator[tuple[Array, ...]]:
         """One person's trials and some traces: similarities [set, trace, item], and each trial's item and trace."""
         for trials in np.split(design["order"], design["ends"][:-1]):
-            (items, item), (present, stores) = _compact(design["item"][trials]), _compact(design["stores"][trials] + 1)
+            items, item = _compact(design["item"][trials])
+            present, stores = _compact(design["stores"][trials] + 1)
             size = max(2**21 // (len(trials if by_trial else items) * sets_in(values) + 1), 1)
             for at in range(int(present[:1].sum() == 0), len(present), size):
                 traces, points = present[at : at + size] - 1, design["points"]

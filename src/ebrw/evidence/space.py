@@ -163,7 +163,8 @@ class Space(Evidence):
     def distances(self, probes: Array, stored: Array, pairs: Array, values: Values) -> Array:
         """[set, pair]: distance, squared for Gaussian similarity, from `probes[pairs[0]]` to `stored[pairs[1]]`."""
         sets = max(len(values["weights"]), len(values["metric"]))
-        out, weights = np.empty((sets, pairs.shape[1])), each_set(values["weights"], sets, stored.shape[1])
+        out = np.empty((sets, pairs.shape[1]))
+        weights = each_set(values["weights"], sets, stored.shape[1])
         for chosen, space in self._by_metric(values):
             similarity.paired(probes, stored, pairs, space, weights[chosen], out[chosen])
         return out

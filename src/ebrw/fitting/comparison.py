@@ -165,10 +165,8 @@ def compare(*fits: Fit | Mapping[str, Fit], folds: int = 5, seed: Seed = 0, **wh
     ]
     table = pd.concat(rows)
     if folds and first.objective == "quantiles":
-        folds, notes = (
-            0,
-            [*notes, "Fits to quantiles are not cross-validated, since their bins come from all the trials."],
-        )
+        folds = 0
+        notes = [*notes, "Fits to quantiles are not cross-validated, since their bins come from all the trials."]
     if folds:
         tasks = [
             (fit.setup.groups[at].problem, fit.solutions[at].point, folds, fold, seed)

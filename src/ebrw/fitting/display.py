@@ -50,7 +50,8 @@ def number(value: float) -> str:
 
 def sections(fit: Fit) -> list[str | pd.DataFrame | list[str]]:
     """Sentences, tables and a list of notes."""
-    summary, reasons = fit.summary.drop(columns="notes"), Counter(fit.setup.reasons[fit.setup.reasons != ""])
+    summary = fit.summary.drop(columns="notes")
+    reasons = Counter(fit.setup.reasons[fit.setup.reasons != ""])
     if filtered := fit.setup.trials.attrs.get("filtered"):
         reasons["removed by the row filter"] = filtered
     left = "; left out: " + ", ".join(f"{count:,} {reason}" for reason, count in reasons.items()) if reasons else ""

@@ -29,7 +29,8 @@ def _as_mapping(names: Names) -> dict[str, Any]:
 def _unseen(model: Model, names: set[str], means: bool) -> set[str]:
     """Which of the rule's parameters change neither choice probabilities nor, if `means`, mean RTs."""
     example, extras = model.evidence.example()
-    rates, known = example * np.linspace(1, 2, example.size).reshape(example.shape), model.rule.declared()
+    rates = example * np.linspace(1, 2, example.size).reshape(example.shape)
+    known = model.rule.declared()
     room = {"residual": 0.3} if model.rule.timed else {}  # for a residual SD
 
     def predictions(changes: dict[str, Any]) -> Array:
@@ -198,10 +199,8 @@ class Plan:
         slots, start, known = [], 0, model.declared()
         silent = model.evidence.uninformed(designs) - {*self.free, *self.vary}
         for name in (name for name in self.free_names(model, rt is not None) if name not in silent):
-            elements, coordinates = (
-                self._elements(model, known[name], rt is not None),
-                self._coordinates(model, known[name], rt),
-            )
+            elements = self._elements(model, known[name], rt is not None)
+            coordinates = self._coordinates(model, known[name], rt)
             for at, level in enumerate(levels[self.vary[name]] if name in self.vary else [None]):
                 # Multiplying all rates by one factor only rescales time, so one strength keeps its value.
                 pinned = None

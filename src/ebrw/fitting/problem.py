@@ -188,10 +188,8 @@ class Problem:
         widest = 0.577 if self.model.settings["residual_shape"] == "uniform" else 1.0
         for at in self._timed:
             slot, parts = self.slots[at], self.serves[at]
-            known, sums = (
-                [timing | batches[part][1] for part in parts],
-                [summaries[part] for part in parts if summaries],
-            )
+            known = [timing | batches[part][1] for part in parts]
+            sums = [summaries[part] for part in parts if summaries]
             values[at] = Timing.finish(slot, values[at], known, sums, widest)
             for part in parts:
                 batches[part][1][slot.name] = values[at]

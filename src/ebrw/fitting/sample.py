@@ -91,10 +91,8 @@ def read_sample(
     used = reason == ""
     # A trial that is left out was still seen, so it stays in a memory. Otherwise it need not even have a probe.
     shown = used | model.evidence.sequential | (not used.any())
-    cells, cell = (
-        Cells.of(model.evidence, trials if shown.all() else trials[shown], probes),
-        np.zeros(len(trials), np.int64),
-    )
+    cells = Cells.of(model.evidence, trials if shown.all() else trials[shown], probes)
+    cell = np.zeros(len(trials), np.int64)
     cell[shown] = cells.cell
     sample = Sample(np.arange(len(trials)), cell, response, count, rt, given is not None).take(used)
     if proportion is not None:

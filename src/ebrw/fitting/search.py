@@ -52,7 +52,8 @@ class Search:
     def _from_many_starts(self, moving: Array) -> list[Point]:
         """Local optima, best first: a round of fresh starts, then rounds around the best while that helps."""
         problem, starts = self.problem, self._starts
-        count, sparse = math.ceil(problem.plan.effort * min(2 + moving.sum(), 10)), starts.has_dimensions_to_ignore
+        count = math.ceil(problem.plan.effort * min(2 + moving.sum(), 10))
+        sparse = starts.has_dimensions_to_ignore
         first = count // 2 + 1 if sparse and not problem.thresholds.any() else count
         found = sorted(self._descend(starts.fresh(first), moving, _ROUGH), key=_loss)
         for _ in range(4):
@@ -136,7 +137,8 @@ class Search:
     def run(self, near: Array | None = None) -> Point:
         """The global optimum or, given a point, the optimum near it."""
         problem = self.problem
-        everything, relaxed = np.ones(len(problem.thresholds), bool), problem.relaxes or not problem.thresholds.any()
+        everything = np.ones(len(problem.thresholds), bool)
+        relaxed = problem.relaxes or not problem.thresholds.any()
         if not len(everything):
             return self._polish(np.empty(0), everything)
         if relaxed:

@@ -71,10 +71,8 @@ class Setup:
                 f"model must be a built model, such as ebrw.EBRW(points, labels), not a {type(model).__name__}"
             )
         table, plan = read_trials(trials), Plan.of(model, **choices)
-        model, present = (
-            plan.with_fixed(model),
-            {name for name in ("rt", "proportion", "n") if optional_column(table, name) is not None},
-        )
+        model = plan.with_fixed(model)
+        present = {name for name in ("rt", "proportion", "n") if optional_column(table, name) is not None}
         objective = plan.objective
         if objective == "auto":
             timed = model.rule.timed and "rt" in present

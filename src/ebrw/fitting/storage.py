@@ -76,7 +76,8 @@ def _table(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _frame(data: dict[str, Any]) -> pd.DataFrame:
-    names, levels = [decode(name) for name, _ in data["index"]], [_cells(column) for _, column in data["index"]]
+    names = [decode(name) for name, _ in data["index"]]
+    levels = [_cells(column) for _, column in data["index"]]
     index = pd.MultiIndex.from_arrays(levels, names=names) if len(names) > 1 else pd.Index(levels[0], name=names[0])
     table = pd.DataFrame({decode(name): _cells(column) for name, column in data["columns"]}, index=index)
     table.attrs = decode(data["attrs"])

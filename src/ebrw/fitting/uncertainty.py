@@ -162,10 +162,8 @@ def assess(search: Search, best: Point) -> tuple[list[Estimate], bool]:
     estimates: list[Estimate] = []
     known = problem.model.declared()
     for slot in problem.slots:
-        domain, coordinates = (
-            known[slot.name].domain,
-            [None] * (slot.pinned is not None) + best[1][slot.columns].tolist(),
-        )
+        domain = known[slot.name].domain
+        coordinates = [None] * (slot.pinned is not None) + best[1][slot.columns].tolist()
         for element, x in zip(slot.elements, coordinates, strict=True):
             at = len(estimates)
             low, high = max(ends[0, at], domain.low), min(ends[1, at], domain.high)

@@ -59,7 +59,11 @@ def conjoin(
     state = start_stream(key, start, 1)
     for at in range(0, len(rt), WIDTH):
         # The times until all are done; until the first failure in order, in reverse order, and side by side.
-        whole, ahead, back, soonest, refused = repeat(0.0), repeat(0.0), repeat(0.0), repeat(np.inf), repeat(0.0)
+        whole = repeat(0.0)
+        ahead = repeat(0.0)
+        back = repeat(0.0)
+        soonest = repeat(np.inf)
+        refused = repeat(0.0)
         for walk in range(len(times)):
             time, no = load(times[walk], at), load(failed[walk], at) > 0.0
             whole = whole + time if serial else maximum(whole, time)

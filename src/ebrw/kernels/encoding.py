@@ -48,7 +48,8 @@ def _step(u: Lanes, moving: Lanes, tally: Tally, edges: Array, counts: Array, ne
         if at == 0:
             leader, top, second, goal = repeat(0.0), count, repeat(0.0), load(needed, 0)
         else:
-            leader, goal = where(count > top, at // WIDTH, leader), where(count > top, load(needed, at), goal)
+            leader = where(count > top, at // WIDTH, leader)
+            goal = where(count > top, load(needed, at), goal)
             top, second = maximum(top, count), maximum(second, minimum(top, count))
         below = edge
     return (leader, top, second), top - second < goal
@@ -104,7 +105,9 @@ def encode_and_walk(
                 noise, state = normal(state)
                 store(gains, r * WIDTH, exp(drift * noise))
         state = _draw_arrivals(state, encoding, arrivals)
-        time, tally, going = repeat(0.0), (repeat(0.0), repeat(0.0), repeat(0.0)), positions() < len(rt) - at
+        time = repeat(0.0)
+        tally = (repeat(0.0), repeat(0.0), repeat(0.0))
+        going = positions() < len(rt) - at
         for _ in range(len(encoding)):
             end, bit = _take_earliest(arrivals)
             race_time, racing = _enter_stage(rates, row, gains, edges), going & (time < end)

@@ -63,7 +63,9 @@ def counter_steps(key: Array, start: int, n: int, shares: Array, varying: tuple,
     drift, thresholds, mixture = varying
     state = start_stream(key, start, 0)
     responses = len(shares)
-    edges, counts, equal = np.empty(responses * WIDTH), np.empty(responses * WIDTH), np.ptp(thresholds) == 0
+    edges = np.empty(responses * WIDTH)
+    counts = np.empty(responses * WIDTH)
+    equal = np.ptp(thresholds) == 0
     for at in range(0, len(rt), WIDTH):
         state = _cumulative_shares(state, shares, start + at, n, drift, edges)
         which, state = choose(mixture, state)

@@ -170,18 +170,14 @@ def walk_spectra(grid: Grid, cells: Array, walk: tuple, spectra: Array, adjoint:
                 reach_b, back_b = _ends(log_u, b, log_q, log_p)
                 back = times(back_a, back_b)
                 share = inverse(_rest(back))
-                reach_a, reach_b = (
-                    scaled(times(reach_a, share), weight),
-                    scaled(times(reach_b, share), weight),
-                )
+                reach_a = scaled(times(reach_a, share), weight)
+                reach_b = scaled(times(reach_b, share), weight)
                 if not len(gradient):
                     _put(spectra[cell, 0], k, plus(_get(spectra[cell, 0], k), times(reach_a, _rest(back_b))))
                     _put(spectra[cell, 1], k, plus(_get(spectra[cell, 1], k), times(reach_b, _rest(back_a))))
                     continue
-                reach_a, reach_b = (
-                    times(reach_a, _get(adjoint[cell, 0], k)),
-                    times(reach_b, _get(adjoint[cell, 1], k)),
-                )
+                reach_a = times(reach_a, _get(adjoint[cell, 0], k))
+                reach_b = times(reach_b, _get(adjoint[cell, 1], k))
                 whole_a, whole_b = times(reach_a, _rest(back_b)), times(reach_b, _rest(back_a))
                 both = times(plus(whole_a, whole_b), times(back, share))
                 # The derivatives by A log R and B log R, where R = p q u^2.

@@ -157,7 +157,8 @@ def run_races(key: Array, start: int, n: int, drifts: Array, race: Race, rt: Arr
             u, state = uniform(state)
             distance = thresholds[r] + start_range * u
             sooner = distance * best_drift < best_distance * drift
-            best_distance, best_drift = where(sooner, distance, best_distance), where(sooner, drift, best_drift)
+            best_distance = where(sooner, distance, best_distance)
+            best_drift = where(sooner, drift, best_drift)
             winner = where(sooner, r, winner)
         store(rt, at, best_distance / best_drift)
         store(response, at, winner)

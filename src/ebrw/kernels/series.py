@@ -89,7 +89,8 @@ def _sum_terms(kind: int, trial: tuple, mass: Array, peaks: Array) -> tuple[floa
     while True:
         terms = _log_terms(kind, k, trial, mass, peaks)
         # Both of each end's two lanes count, since a table can be empty at every other step.
-        left, right = max(lane(terms, 0), lane(terms, 1)), max(lane(terms, WIDTH - 2), lane(terms, WIDTH - 1))
+        left = max(lane(terms, 0), lane(terms, 1))
+        right = max(lane(terms, WIDTH - 2), lane(terms, WIDTH - 1))
         # Far from the peak, bisect. The peak widens as the square root of k, so the slope that means "near" falls.
         if searching and not (left - right) ** 2 * max(k, 1000) < 4000:
             low, high = (k, high) if right > left else (low, k)

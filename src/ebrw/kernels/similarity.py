@@ -71,11 +71,9 @@ def summed(
     The rows of `out` hold whole blocks.
     """
     for s in range(len(out)):
-        steepness, attention, strengths = (
-            sensitivity[s % len(sensitivity), 0],
-            weights[s % len(weights)],
-            strength[s % len(strength)],
-        )
+        steepness = sensitivity[s % len(sensitivity), 0]
+        attention = weights[s % len(weights)]
+        strengths = strength[s % len(strength)]
         equal, each, sums_of_set = attention.min() == attention.max(), len(strengths) > 1, out[s]
         for at in range(len(blocks)):
             for first in range(0, len(points), 4):

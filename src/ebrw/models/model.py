@@ -54,7 +54,8 @@ class Model:
                 if name in known.symbol.split(", "):
                     raise ValueError(f"Unknown parameter {name!r}. That is the symbol of {word!r}; use the word.")
             raise unknown_name("parameter", name, self.evidence.keywords() | self.rule.keywords())
-        evidence, declared = self.evidence.replace(**own) if own else self.evidence, self.rule.declared()
+        evidence = self.evidence.replace(**own) if own else self.evidence
+        declared = self.rule.declared()
         by_response = {
             name: self._by_response(name, changes[name])
             for name in changes

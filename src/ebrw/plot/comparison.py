@@ -56,7 +56,8 @@ class _Batch:
         members = pd.Series(part.sample.count).groupby([part.sample.cell, group, answer]).sum()
         cell, group, answer = members.index.to_frame().to_numpy().T
         distribution, place = part.distribution(cell)
-        count, slot = np.zeros(distribution.shape), np.zeros((len(outcome), *distribution.shape), np.int64)
+        count = np.zeros(distribution.shape)
+        slot = np.zeros((len(outcome), *distribution.shape), np.int64)
         count[place], slot[:, place] = members, group * outcomes + outcome[:, answer]
         return cls(distribution, count, slot)
 
@@ -90,7 +91,8 @@ class Comparison:
         ends = np.cumsum([len(part.sample.row) for part in parts])
         for part, own in zip(parts, np.split(group, ends[:-1]), strict=True):
             labels, sample = part.model.responses, part.sample
-            answer, outcome = np.zeros_like(own), np.array([[responses.index(label)] for label in labels])
+            answer = np.zeros_like(own)
+            outcome = np.array([[responses.index(label)] for label in labels])
             if correct is not None:
                 answer = find_labels(part.column(correct), labels, "correct response")
                 outcome = 1 - np.eye(len(labels), dtype=np.int64)

@@ -78,7 +78,8 @@ def rt_histogram(
     density = comparison.curve("pdf", times[:, None, None])
     with panel(ax, comparison.simulated) as ax:
         for group, outcome, rt in comparison.observed_times():
-            look, sign = _look(comparison, group, outcome), -1 if outcome == 1 and comparison.shape[1] == 2 else 1
+            look = _look(comparison, group, outcome)
+            sign = -1 if outcome == 1 and comparison.shape[1] == 2 else 1
             if len(rt):
                 heights = np.histogram(rt, edges)[0] / (comparison.size[group] * np.diff(edges))
                 ax.stairs(sign * heights, edges, fill=True, alpha=0.25, color=look["color"], linewidth=0)

@@ -70,7 +70,8 @@ def _draw_stimuli(ax: Axes, model: Model, points: Array, chosen: Array) -> dict[
         return np.vstack([values[:, chosen].T, np.zeros((2 - len(chosen), len(values)))])
 
     stored = _stored(model)
-    feedback, entries = getattr(model.evidence, "feedback", getattr(model.evidence, "categories", None)), {}
+    feedback = getattr(model.evidence, "feedback", getattr(model.evidence, "categories", None))
+    entries = {}
     for at, label in enumerate(model.responses):
         look = look_of(at, linestyle="none")
         entries[style.plain(label)] = look if len(chosen) == 2 else look_of(at)

@@ -86,7 +86,8 @@ def confusions(summary: pd.DataFrame, matrices: dict[int, pd.DataFrame], title: 
 
 
 def intervals(refits: pd.DataFrame, summary: pd.DataFrame, by: tuple[str, ...], title: str) -> Any:
-    parameters, several = summary.groupby("parameter", sort=False), summary["parameter"].duplicated().any()
+    parameters = summary.groupby("parameter", sort=False)
+    several = summary["parameter"].duplicated().any()
     with _panels(len(parameters), title) as (figure, axes):
         for ax, (name, rows) in zip(axes, parameters, strict=False):
             ax.set_title(style.plain(name))

@@ -44,7 +44,8 @@ class Sweep(Result):
             raise unknown_name("swept parameter", x, self.swept)
         response = responses[0 if response is None else find_labels([response], responses, "response")[0]]
         rows = self._rows[self._rows["response"].isin([response])]
-        others, lines = [name for name in self.swept if name != x], ["probe", *self.model.evidence.conditions]
+        others = [name for name in self.swept if name != x]
+        lines = ["probe", *self.model.evidence.conditions]
         return drawing.curves(rows, x, others, lines, response, f"Predictions of {self.model.name}")
 
 

@@ -130,7 +130,8 @@ def recover_models(
         raise unknown_name("criterion", criterion, CRITERIA)
     candidates, seed = _candidates(models, options), resolve_seed(seed)
     experiment = Experiment.of(candidates, probes, design, frequencies)
-    sizes, generators = experiment.sizes(trials), {candidate.name: candidate.generator() for candidate in candidates}
+    sizes = experiment.sizes(trials)
+    generators = {candidate.name: candidate.generator() for candidate in candidates}
     check_size(len(sizes) * len(candidates) ** 2 * check_count("replications", replications), "fits")
     tasks = [
         (

@@ -96,7 +96,8 @@ def recover_parameters(
     """
     candidate, seed = Candidate.of(model, **options), resolve_seed(seed)
     candidate = Candidate.of(candidate, objective=candidate.objective)
-    experiment, (generator, notes) = Experiment.of([candidate], probes, design, frequencies), candidate.generator()
+    experiment = Experiment.of([candidate], probes, design, frequencies)
+    generator, notes = candidate.generator()
     sizes = experiment.sizes(trials)
     check_size(len(sizes) * check_count("replications", replications), "fits")
     tasks = [

@@ -109,7 +109,8 @@ def refit(task: tuple[Model, Problem, list[dict[str, Any]], list[int]]) -> dict[
 
 
 def _check_trials(fit: Fit, problem: Problem) -> None:
-    table, counts = fit.setup.trials, [np.bincount(part.sample.cell, part.sample.count) for part in problem.parts]
+    table = fit.setup.trials
+    counts = [np.bincount(part.sample.cell, part.sample.count) for part in problem.parts]
     bare_proportions = optional_column(table, "proportion") is not None and optional_column(table, "n") is None
     bare_means = fit.objective == "least_squares" and problem.plan.groups is None and max(map(max, counts)) == 1
     if bare_proportions or bare_means:

@@ -23,7 +23,8 @@ _TITLES = {"probability": "P(A)", "mean_rt": "mean RT (s)"}
 
 def convergence(generator: np.random.Generator) -> list[dict[str, Any]]:
     """A test, for each engine and n, of the root mean square error over repeated simulations of one walk."""
-    walk, rows = RandomWalk(np.full(_REPEATS, 0.6), 0.4, threshold=3, step_time=0.2, time_scale=0.04), []
+    walk = RandomWalk(np.full(_REPEATS, 0.6), 0.4, threshold=3, step_time=0.2, time_scale=0.04)
+    rows = []
     chance = walk.probability(0)[0]
     for engine in walk.engines:
         for n in _SIZES:
@@ -32,7 +33,8 @@ def convergence(generator: np.random.Generator) -> list[dict[str, Any]]:
                 ("probability", draws.response == 0, chance, chance * (1 - chance)),
                 ("mean_rt", draws.rt, walk.mean_rt()[0], walk.var_rt()[0]),
             ):
-                expected, observed = math.sqrt(variance / n), math.sqrt(np.mean((values.mean(axis=0) - mean) ** 2))
+                expected = math.sqrt(variance / n)
+                observed = math.sqrt(np.mean((values.mean(axis=0) - mean) ** 2))
                 below = stats.chi2.cdf(_REPEATS * (observed / expected) ** 2, _REPEATS)
                 error = expected / math.sqrt(2 * _REPEATS)
                 result = Result("chi-square", n, expected, observed, error, 2 * min(below, 1 - below))

@@ -101,7 +101,9 @@ def ebrw_pe(
 ) -> tuple[Array, Array]:
     """RTs and responses. Races are run by thinning: an exemplar arrives at the rate that it would have if it
     matched the probe, and is retrieved with a probability of its similarity at that moment."""
-    rng, gaps, responses = np.random.default_rng(seed), np.subtract(exemplars, probe), int(np.max(owner)) + 1
+    rng = np.random.default_rng(seed)
+    gaps = np.subtract(exemplars, probe)
+    responses = int(np.max(owner)) + 1
     owners, constant = np.append(owner, np.arange(responses)), np.full(responses, background)
     encoded_at = rng.exponential(size=(n, gaps.shape[1])) * np.asarray(encoding_time)
     fastest = _activation(0 * gaps[None], weights, sensitivity, metric, strength, constant)[0]

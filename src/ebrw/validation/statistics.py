@@ -41,7 +41,8 @@ def mean_test(values: Array, expected: float) -> Result:
     if sd <= 1e-12 * abs(mean):  # a constant, such as the time of a missed deadline
         return Result("z", n, expected, mean, 0.0, float(math.isclose(mean, expected, rel_tol=1e-9, abs_tol=1e-20)))
     error = sd / math.sqrt(n)
-    t, skew = np.clip((mean - expected) / error, -1e50, 1e50), (squares * deviation).mean() / sd**3 / math.sqrt(n)
+    t = np.clip((mean - expected) / error, -1e50, 1e50)
+    skew = (squares * deviation).mean() / sd**3 / math.sqrt(n)
     z = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
     return Result("z", n, expected, mean, error, float(2 * special.ndtr(-abs(z))))
 

@@ -29,7 +29,10 @@ class Panels:
         cell, at = np.nonzero(np.diff(edges, axis=1) > 0)
         cell, low, high, logs = self._refine(cell, edges[cell, at], edges[cell, at + 1])
         order = np.lexsort((low, cell))
-        self._cell, self._low, self._high, self._logs = cell[order], low[order], high[order], logs[:, order]
+        self._cell = cell[order]
+        self._low = low[order]
+        self._high = high[order]
+        self._logs = logs[:, order]
         self._first = np.searchsorted(self._cell, np.arange(len(edges)))
         self._place = np.arange(len(cell)) - self._first[self._cell]
         # [component, cell, place]: an empty place, each panel's mass, empty places, then the tail's.
@@ -66,7 +69,9 @@ class Panels:
             if np.bincount(cell[rough]).max() > _MOST_PANELS_PER_CELL:
                 raise ValueError("The RT density has too many sharp peaks to integrate. Lower step_time or threshold.")
             middle = (low + high)[rough] / 2
-            cell, low, high = np.tile(cell[rough], 2), np.append(low[rough], middle), np.append(middle, high[rough])
+            cell = np.tile(cell[rough], 2)
+            low = np.append(low[rough], middle)
+            high = np.append(middle, high[rough])
             logs = self._weighted(cell, low, high)
         cells, lows, highs, parts = zip(*done, strict=True)
         return np.concatenate(cells), np.concatenate(lows), np.concatenate(highs), np.concatenate(parts, axis=1)

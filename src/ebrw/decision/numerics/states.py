@@ -24,10 +24,8 @@ class _States:
 
     def __init__(self, thresholds: Array, capacity: int) -> None:
         self.thresholds, self.capacity = thresholds, capacity
-        slots, moves = (
-            np.full(2 * capacity, -1, np.int32),
-            np.full((capacity, len(thresholds)), counters.UNKNOWN, np.int32),
-        )
+        slots = np.full(2 * capacity, -1, np.int32)
+        moves = np.full((capacity, len(thresholds)), counters.UNKNOWN, np.int32)
         slots[0] = 0  # the starting state, whose code and hash are 0
         self.graph = np.zeros(capacity, np.int64), slots, moves, np.ones(1, np.int64)
         self.mass, self.members = np.empty((2, capacity * WIDTH)), np.empty((2, capacity), np.int32)
@@ -134,7 +132,8 @@ class _Solver:
         """P[cell, response, steps - 1]."""
         if self.thresholds.max() == 1:
             return (self.weights @ self._at_nodes(shares))[:, :, None]
-        lanes, result = self._at_nodes(shares).reshape(-1, shares.shape[1]), np.zeros((*shares.shape, 1))
+        lanes = self._at_nodes(shares).reshape(-1, shares.shape[1])
+        result = np.zeros((*shares.shape, 1))
         for start in range(0, len(lanes), WIDTH):
             mass = self._follow(lanes[start : start + WIDTH])
             cell, node = np.divmod(start + np.arange(len(mass)), len(self.weights))

@@ -36,7 +36,8 @@ def _sum(
             k <= high[:, None], table.log_at(cell, response, k), -np.inf
         )
 
-    low, high = np.zeros(len(rt)), np.maximum((rt / step_time - table.fewest[response]) // table.stride, 0)[:, 0]
+    low = np.zeros(len(rt))
+    high = np.maximum((rt / step_time - table.fewest[response]) // table.stride, 0)[:, 0]
     while (high - low).max() >= nodes:  # zoom in on the teeth that matter
         stride = (high - low) // _SCAN + 1
         steps, logs = teeth(low, stride, _SCAN + 1)

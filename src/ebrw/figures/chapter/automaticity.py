@@ -60,7 +60,8 @@ def compute(
     A transfer pattern is a training pattern plus normal noise, whose SD `distortions` gives.
     """
     points = patterns.drop(columns="numerosity")
-    noise, after = np.random.default_rng(seed).normal(size=points.shape), range(sessions + 1, sessions + 2)
+    noise = np.random.default_rng(seed).normal(size=points.shape)
+    after = range(sessions + 1, sessions + 2)
     transfer = [
         _means(model, (points + sd * noise).assign(numerosity=patterns["numerosity"]), after).assign(pattern=name)
         for name, sd in distortions.items()

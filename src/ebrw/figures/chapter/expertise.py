@@ -19,7 +19,8 @@ SENSITIVITIES = np.arange(1.5, 8.1, 0.25)
 
 def clustered_objects() -> pd.DataFrame:
     """Three clusters of four objects. `basic` and `subordinate` say whether each has the label to be verified."""
-    centres, corners = np.array([(1, 1), (6, 1), (3.5, 5.3)]), np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    centres = np.array([(1, 1), (6, 1), (3.5, 5.3)])
+    corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
     objects = pd.DataFrame((centres[:, None] + 1.3 * corners).reshape(-1, 2), columns=["x", "y"])
     answers = {"basic": objects.index < len(corners), "subordinate": objects.index == 0}
     return objects.assign(**{level: np.where(match, "yes", "no") for level, match in answers.items()})
@@ -49,7 +50,9 @@ def draw(numbers: pd.DataFrame) -> list[Plate]:
         figure, axes = style.figure(1, 2, height=3, width_ratios=[1, 1.2])
         axes[0].plot(objects["x"], objects["y"], ".", color=style.GREY, markersize=7, label="Stored object")
         for at, (level, rows) in enumerate(part(numbers, "verification").groupby("level")):
-            named, look, name = objects[objects[level] == "yes"], style.series(at), style.plain(level.capitalize())
+            named = objects[objects[level] == "yes"]
+            look = style.series(at)
+            name = style.plain(level.capitalize())
             ring = look | {"linestyle": "none", "markerfacecolor": "none", "markersize": 8 + 5 * at}
             axes[0].plot(named["x"], named["y"], **ring, label=f"{name} label")
             axes[1].plot(rows["sensitivity"], rows["mean_rt"], **look, markersize=3, label=f"{name} level")

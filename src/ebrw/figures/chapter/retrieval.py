@@ -44,13 +44,15 @@ def compute(
 
 
 def _draw_activations(ax: Axes, numbers: pd.DataFrame, looks: dict[str, dict]) -> None:
-    exemplars, (x, y) = part(numbers, "exemplar"), part(numbers, "probe")[["saturation", "brightness"]].iloc[0]
+    exemplars = part(numbers, "exemplar")
+    x, y = part(numbers, "probe")[["saturation", "brightness"]].iloc[0]
     exemplars = exemplars.assign(share=exemplars["activation"] / exemplars["activation"].max())
     for row in exemplars.to_dict("records"):
         place, look = (row["saturation"], row["brightness"]), looks[row["category"]]
         ax.plot([x, place[0]], [y, place[1]], color=look["color"], linewidth=0.2 + 3.5 * row["share"], alpha=0.4)
         ax.plot(*place, **look, markersize=3 + 8 * row["share"] ** 0.5)
-        offset, backing = (0, (7 + 4 * row["share"]) * (1 if place[1] >= y else -1)), {"color": "white", "pad": 0.3}
+        offset = (0, (7 + 4 * row["share"]) * (1 if place[1] >= y else -1))
+        backing = {"color": "white", "pad": 0.3}
         text = f"{row['activation']:.2f}"
         ax.annotate(text, place, offset, textcoords="offset points", ha="center", va="center", size=6.5, bbox=backing)
     for name, look in looks.items():

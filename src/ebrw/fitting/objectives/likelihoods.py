@@ -47,7 +47,8 @@ class Multinomial(Objective):
         runs = rates.reshape(-1, size, *rates.shape[1:])
         moves = {name: values.reshape(len(runs), size, -1) - values[::size, None] for name, values in varied.items()}
         moving = [name for name, move in moves.items() if move.any()]
-        losses, changes = np.empty((len(runs), size)), np.log(runs / runs[:, :1]).reshape(len(runs), size, -1)
+        losses = np.empty((len(runs), size))
+        changes = np.log(runs / runs[:, :1]).reshape(len(runs), size, -1)
         for at, run in enumerate(runs):
             loss, by_rates, by_setting = self.gradient(run[0], settings_at(varied, at * size), moving)
             losses[at] = (
