@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ from models.catalogue import CATEGORY, MODELS, POINTS
 from scipy import optimize, stats
 
 import ebrw
+from ebrw.fitting.search import Search
 
 TRUTH = ebrw.EBRW(
     POINTS, CATEGORY, sensitivity=1.2, weights=[0.35, 0.65], threshold={"A": 3, "B": 5}, step_time=0.3, time_scale=0.04,
@@ -105,6 +108,14 @@ def test_a_parameter_varies_by_a_column_and_participants_keep_their_labels():
         assert fit.model_for(participant=person, level=level).sensitivity == pytest.approx(value, rel=0.1)
     with pytest.raises(ValueError, match="model_for"):
         _ = fit.model
+
+
+def test_thresholds_can_vary_over_many_levels():
+    true = dict(enumerate([2, 3, 4, 5, 2, 3, 4, 5]))
+    table = pd.concat(TRUTH.replace(threshold=t).simulate(POINTS, 25, seed=at).assign(day=at) for at, t in true.items())
+    fixed = [name for name in TRUTH.parameters if name != "threshold"]
+    fit = ebrw.fit(TRUTH, table, POINTS, fixed=fixed, vary={"threshold": "day"}, effort=0.1)
+    assert [fit.model_for(day=day).threshold for day in true] == [{"A": t, "B": t} for t in true.values()]
 
 
 def test_people_in_a_subject_column_are_not_pooled():
@@ -213,3 +224,21 @@ def test_one_path_fits_every_model(name):
 def test_bad_input_is_named(trials, change, options, cause):
     with pytest.raises(ValueError, match=cause):
         ebrw.fit(BLANK, change(trials), POINTS, **options)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")
+def test_ctrl_c_always_gets_through_the_optimiser():
+    trials, before = GCM.simulate(POINTS, 50, seed=0), signal.signal(signal.SIGALRM, signal.default_int_handler)
+    problem = ebrw.fit(GCM, trials, POINTS).setup.groups[0].problem
+
+    def search_until_interrupted(delay):
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        for seed in range(200):
+            Search(problem, np.random.default_rng(seed)).run()
+
+    try:
+        for delay in np.linspace(0.002, 0.01, 60):
+            with pytest.raises(KeyboardInterrupt):
+                search_until_interrupted(delay)
+    finally:
+        signal.signal(signal.SIGALRM, before)

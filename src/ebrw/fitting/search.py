@@ -92,8 +92,10 @@ class Search:
         return min(self.tried.values(), key=_loss)
 
     def _round(self, point: Array) -> None:
-        sides = ({math.floor(x + 1e-9), math.ceil(x - 1e-9)} for x in np.exp(point[self.problem.thresholds]))
-        self._try((thresholds, point) for thresholds in itertools.product(*sides))
+        real = np.exp(point[self.problem.thresholds]).round(9)
+        low, high = np.floor(real).astype(int).tolist(), np.ceil(real).astype(int).tolist()
+        few = itertools.product(*zip(low, high, strict=True)) if len(real) <= 3 else (tuple(low), tuple(high))
+        self._try((thresholds, point) for thresholds in sorted({self.whole(point), *few}))
 
     def _climb_ladder(self) -> None:
         """For objectives that know only whole thresholds: equal ones of growing size, until they clearly get worse."""

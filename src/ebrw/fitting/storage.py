@@ -13,12 +13,12 @@ from ebrw.evidence.points import is_table
 from ebrw.fitting.plan import Plan
 from ebrw.fitting.setup import Setup
 from ebrw.fitting.solve import Solution
-from ebrw.labels import column_key
+from ebrw.labels import PEOPLE, column_key
 from ebrw.models.storage import decode, encode
 
 FORMAT, FORMAT_VERSION = "ebrw fit", 1
 _ROLES = (
-    "participant",
+    *PEOPLE,
     "probe",
     "study_list",
     "set_size",
