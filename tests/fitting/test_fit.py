@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import numpy as np
@@ -236,9 +237,11 @@ def test_ctrl_c_always_gets_through_the_optimiser():
         for seed in range(200):
             Search(problem, np.random.default_rng(seed)).run()
 
+    gc.disable()  # an interrupt that lands in a collector's callback is lost, whatever was running
     try:
         for delay in np.linspace(0.002, 0.01, 60):
             with pytest.raises(KeyboardInterrupt):
                 search_until_interrupted(delay)
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, before)

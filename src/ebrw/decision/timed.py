@@ -282,12 +282,15 @@ class Timed(Distribution):
     def _trials(self, n: int, engine: str, racers: Racers | None) -> Sampler:
         decide, varying = super()._trials(n, engine, racers), self._residual
 
+        # Two last digits more, or rounding could put a very short race just outside the density's support.
+        constant = self.residual + 2.0**-51 * (self.residual + self._onset.max())
+
         def fill(key: Array, start: int, rt: Array, response: Array) -> None:
             decide.fill(key, start, rt, response)
             if varying is not None:
                 varying.add_draws(key, start, rt)
-            elif self.residual:
-                rt += self.residual
+            elif constant:
+                rt += constant
             if self.contaminant or self.deadline < math.inf:
                 guesses = self.contaminant, self.contaminant_max, self.response_count
                 timing.interrupt(key, start, *guesses, self.deadline, rt, response)
