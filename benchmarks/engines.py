@@ -116,6 +116,14 @@ def peers():
 
 
 if __name__ == "__main__":
+    # First, because a child process inherits this one's peak memory.
+    script = (
+        "import ebrw, resource, time; start = time.perf_counter();"
+        "ebrw.RandomWalk(30, 20, threshold=5).summarize(10**9);"
+        "peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024;"
+        "print(f'{time.perf_counter() - start:.1f} s, {peak:.0f} MB')"
+    )
+    print("Summary of 10^9 trials, whole process:", subprocess.check_output([sys.executable, "-c", script], text=True))
     header()
     with limit_threads(1):
         for threshold in 5, 3, 20:
@@ -130,12 +138,3 @@ if __name__ == "__main__":
         for m in ("ebrw; ebrw.EBRW", "numba")
     )
     compare("`import ebrw`, with `EBRW` loaded", ours, "`import numba`", theirs, round(1 / 1.5, 2))
-    script = (
-        "import ebrw, resource, time; start = time.perf_counter();"
-        "ebrw.RandomWalk(30, 20, threshold=5).summarize(10**9);"
-        "peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024;"
-        "print(f'{time.perf_counter() - start:.1f} s, {peak:.0f} MB')"
-    )
-    print(
-        "\nSummary of 10^9 trials, whole process:", subprocess.check_output([sys.executable, "-c", script], text=True)
-    )

@@ -105,7 +105,7 @@ def memories():
 
 
 def simulations():
-    for n, threshold in (1, 3), (10**4, 1), (10**4, 100), (10**6, 1), (10**6, 40), (10**7, 2):
+    for n, threshold in (1, 3), (10**4, 1), (10**4, 100), (10**6, 1), (10**6, 40), (10**8, 2):
         compare(
             f"`sample`, {n:,} trials, threshold {threshold}",
             lambda n=n, t=threshold: ebrw.RandomWalk(23, 19, threshold=t, **TIMING).sample(n),

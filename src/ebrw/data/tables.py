@@ -185,7 +185,7 @@ def _typed(column: pd.Series, layout: Layout, position: int) -> tuple[Any, np.nd
     if column.dtype.kind in "iuf":
         return column.to_numpy(), column.notna().to_numpy()
     if position not in layout.numeric and all(
-        isinstance(x, str) and x and clean_text(x) == x for x in set(column.to_numpy())
+        isinstance(x, str) and x and clean_text(x) == x for x in set(column.tolist())
     ):
         return column.astype("str").array, np.ones(len(column), bool)  # clean already, which is quicker to see
     codes, distinct = column.factorize()

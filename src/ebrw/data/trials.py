@@ -58,7 +58,7 @@ def read_trials(
         distinct = (
             table[name].iloc[:0]
             if table[name].dtype.kind in "iufb"
-            else pd.Series(list(set(np.asarray(table[name], object))))
+            else pd.Series(list(set(np.asarray(table[name], object).tolist())))
         )
         if is_blank(distinct, no_answer).any() and (blank := is_blank(table[name], no_answer)).any():
             table[name] = table[name].mask(blank)

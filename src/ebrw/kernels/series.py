@@ -31,7 +31,7 @@ _peaks = log_poisson_peaks(_TABULATED + 2 * WIDTH)
 # Laid out so that counts one or two apart are both contiguous: all, then the even, then the odd.
 PEAKS = np.concatenate([_peaks, _peaks[0::2], _peaks[1::2]])
 _EVEN, _ODD = len(_peaks), 3 * len(_peaks) // 2
-_NEGLIGIBLE = (26.0, 40.0, 40.0, 40.0)  # tail sums have long geometric ends, which need more
+_NEGLIGIBLE = (26.0, 36.0, 40.0, 36.0)  # tail sums have long geometric ends, which need more
 
 
 @inline
@@ -51,15 +51,18 @@ def _log_gamma_tail(log_poisson: Lanes, shape: Lanes, y: Lanes, upper: bool) -> 
     scale = 1.0 / maximum(shape, y)
     above, below = where(early, y, shape - 1.0) * scale, where(early, shape, y) * scale
     fall, rise = where(early, 0.0, scale), where(early, scale, 0.0)
-    term, common, series = repeat(1.0), repeat(1.0), where(early, 0.0, 1.0)
-    while anywhere(abs(term) > 1e-17 * series):
+    # Where the answer is 1 minus something that rounds away, that something needs no summing.
+    term = where((early if upper else ~early) & (log_poisson < -45.0), 0.0, 1.0)
+    common, series = repeat(1.0), where(early, 0.0, 1.0)
+    while anywhere(abs(term) > 1e-15 * series):
         for _ in range(4):  # over a common denominator, to avoid dividing
             term *= above
             common *= below
             series = series * below + term
             above, below = maximum(above - fall, 0.0), below + rise
-    small = log_poisson + log(series / common)
-    return where(~early if upper else early, small, log(1.0 - exp(small)))
+    # One log serves both sides, and the exp need not wait for the series.
+    small, ratio = ~early if upper else early, series / common
+    return where(small, log_poisson, 0.0) + log(where(small, ratio, 1.0 - exp(log_poisson) * ratio))
 
 
 @inline
@@ -82,6 +85,8 @@ def _log_terms(kind: int, k: int, trial: tuple, mass: Array, peaks: Array) -> La
 @inline
 def _sum_terms(kind: int, trial: tuple, mass: Array, peaks: Array) -> tuple[float, float]:
     time, rate, step_time, fewest, stride = trial[:5]
+    if kind != SURVIVAL and time <= fewest * step_time:
+        return -np.inf, 0.0
     typical = (time * rate / (1 + rate * step_time) - fewest) * (1 / stride)
     low, high = 0, 0 if kind in (CDF, AREA) else int(max(typical - WIDTH + 2, 0))
     k = origin = high
