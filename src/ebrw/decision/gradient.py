@@ -88,8 +88,7 @@ class SmoothLikelihood:
             contour = band.contour(frequency)
             factors = residual.spectra(contour, gradient) * band.filter[: contour.count]
             if band.missed:
-                integrated = (factors[:, 0] + 1j * factors[:, 1]) / contour.points
-                factors = np.stack([integrated.real, integrated.imag], axis=1)
+                factors = contour.integrated(factors)
             by_cell, value = decision.spectra(contour, band.cells), np.empty(len(band.row))
             spectra = by_cell.reshape(-1, 2, contour.count)
             laplace.multiply(spectra, factors[0], work := np.empty(spectra.shape))

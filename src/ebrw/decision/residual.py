@@ -167,8 +167,7 @@ class Lognormal(Residual):
                 continue
             factor = self.spectra(contour)[0]
             if kind == CDF:
-                integrated = (factor[0] + 1j * factor[1]) / contour.points
-                factor = np.stack([integrated.real, integrated.imag])
+                factor = contour.integrated(factor)
             for cells, part, local in by_cells(cell[band], responses * contour.count):
                 spectra = decision.shortcuts.spectra(contour, cells).reshape(-1, 2, contour.count)
                 laplace.multiply(spectra, factor, spectra)

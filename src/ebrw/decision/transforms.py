@@ -13,13 +13,12 @@ import numpy as np
 from ebrw.decision.numerics.inversion import Contour
 from ebrw.decision.numerics.steps import normal_nodes
 from ebrw.decision.residual import Shortcuts
-from ebrw.decision.walk import log_shares
+from ebrw.decision.walk import closed_spectra, transform_inputs
 from ebrw.kernels import laplace
 from ebrw.parameters import Parameter
 
 Array = np.ndarray
 Derivatives = tuple[Array, dict[str, Array]]
-_NOTHING = np.empty((0, 0, 0))
 _NUDGE = 1e-6
 
 
@@ -38,19 +37,15 @@ class WalkTransform:
         self.walk, sd = (settings["step_time"] * time_scale, a, b), settings["drift_sd"] * math.sqrt(2)
         self.nodes: Array
         self.nodes, log_weights = normal_nodes(sd, (a + b) / 2, 5.5) if sd else (np.zeros(1), np.zeros(1))
-        self.inputs = np.empty((len(rates), len(self.nodes), 4))
+        log_odds = np.log(rates[:, 0] / rates[:, 1])
+        self.inputs = transform_inputs(log_odds, self.total / time_scale, sd * self.nodes, log_weights)
         self.pulled = np.zeros((len(rates), len(self.nodes), 6))
-        self.inputs[..., 0] = np.exp(log_weights)
-        self.inputs[..., 3] = (self.total / time_scale)[:, None]
-        self.inputs[..., 1], self.inputs[..., 2] = log_shares(np.log(rates[:, :1] / rates[:, 1:]) + sd * self.nodes)
 
     def smoothness(self) -> tuple[float, float]:
         return self.total.max() / self.settings["time_scale"], min(self.walk[1:])
 
     def spectra(self, contour: Contour, cells: Array) -> Array:
-        out = np.zeros((len(cells), 2, 2, contour.count))
-        laplace.walk_spectra(contour.grid, self.inputs[cells], self.walk, out, out, _NOTHING)
-        return out
+        return closed_spectra(contour, self.inputs[cells], self.walk)
 
     def pull(self, contour: Contour, cells: Array, spectra: Array, adjoint: Array) -> None:
         part = np.empty((len(cells), len(self.nodes), 6))

@@ -59,6 +59,21 @@ def log_shares(log_odds: Array) -> Array:
     return np.minimum([log_odds, -log_odds], 0) - np.log1p(np.exp(-np.abs(log_odds)))
 
 
+def transform_inputs(log_odds: Array, race_rate: Array, noise: Array, log_weights: Array) -> Array:
+    """[cell, node, 4], as `kernels.laplace.walk_spectra` takes them, for `noise` on each cell's log odds."""
+    inputs = np.empty((len(log_odds), len(noise), 4))
+    inputs[..., 0], inputs[..., 3] = np.exp(log_weights), race_rate[:, None]
+    inputs[..., 1], inputs[..., 2] = log_shares(log_odds[:, None] + noise)
+    return inputs
+
+
+def closed_spectra(contour: Contour, inputs: Array, settings: tuple[float, ...]) -> Array:
+    """The closed-form transform of decision time, where `settings` is (step time, A, B)."""
+    out = np.zeros((len(inputs), 2, 2, contour.count))
+    laplace.walk_spectra(contour.grid, inputs, settings, out, out, np.empty((0, 0, 0)))
+    return out
+
+
 class WalkLaw(StepLaw):
     @cached_property
     def log_odds(self) -> Array:
@@ -141,27 +156,11 @@ class WalkLaw(StepLaw):
                 return np.where(raced > 0, (given + np.log(self.race_rate))[response, cell] - raced, -np.inf)
             return given[response, cell] + (np.log(-np.expm1(-raced)) if kind == CDF else -raced)
 
-    def transform_inputs(self, cells: Array | slice) -> Array:
-        """[cell, node, 4], as `kernels.laplace.walk_spectra` takes them."""
-        noise, log_weights = self.nodes
-        odds = self.log_odds[cells, None] + noise
-        inputs = np.empty((*odds.shape, 4))
-        inputs[..., 0], inputs[..., 3] = np.exp(log_weights), self.race_rate[cells, None]
-        inputs[..., 1], inputs[..., 2] = log_shares(odds)
-        return inputs
-
-    def closed_spectra(self, contour: Contour, inputs: Array) -> Array:
-        out = np.zeros((len(inputs), 2, 2, contour.count))
-        laplace.walk_spectra(contour.grid, inputs, (self.step_time, *self.thresholds), out, out, np.empty((0, 0, 0)))
-        return out
-
     def spectra(self, contour: Contour, cells: Array) -> Array:
-        # With drift, mixing the tables first is cheaper than a closed form for every node.
-        return (
-            super().spectra(contour, cells)
-            if self.drift
-            else self.closed_spectra(contour, self.transform_inputs(cells))
-        )
+        if self.drift:  # mixing the tables first is cheaper than a closed form for every node
+            return super().spectra(contour, cells)
+        inputs = transform_inputs(self.log_odds[cells], self.race_rate[cells], *self.nodes)
+        return closed_spectra(contour, inputs, (self.step_time, *self.thresholds))
 
 
 class RandomWalk(Retrieval):

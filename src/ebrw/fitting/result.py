@@ -11,7 +11,6 @@ import pandas as pd
 
 from ebrw.blocks import Seed, resolve_seed
 from ebrw.fitting import display, storage
-from ebrw.fitting.objectives import OBJECTIVES
 from ebrw.fitting.setup import Setup
 from ebrw.fitting.solve import Solution
 from ebrw.labels import label_key, listing
@@ -42,10 +41,6 @@ class Fit:
     @property
     def objective(self) -> str:
         return self.setup.plan.objective
-
-    @property
-    def loss_name(self) -> str:
-        return OBJECTIVES[self.objective].loss_name
 
     def _labelled(self, labels: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
         return {f"{name}_label" if name in row else name: label for name, label in labels.items()} | row

@@ -5,8 +5,7 @@ from typing import Any
 from ebrw.decision.rule_race import RuleRace
 from ebrw.evidence.counting import Counting, CountingByBlocks, CountingByTrials
 from ebrw.models.model import Model
-from ebrw.models.named import build, keywords_of
-from ebrw.parameters import unknown_name
+from ebrw.models.named import category_evidence, keywords_of
 
 _PRACTICE = {None: Counting, "blocks": CountingByBlocks, "trials": CountingByTrials}
 
@@ -21,8 +20,5 @@ class Automaticity(Model):
     """
 
     def __init__(self, exemplars: Any, numerosities: Any, *, practice: str | None = None, **parameters: Any) -> None:
-        if practice not in _PRACTICE:
-            raise unknown_name("practice", practice, ["blocks", "trials"])
-        super().__init__(
-            build(_PRACTICE[practice], exemplars, numerosities, parameters=parameters), RuleRace, **parameters
-        )
+        evidence = category_evidence(exemplars, numerosities, practice, parameters, _PRACTICE)
+        super().__init__(evidence, RuleRace, **parameters)

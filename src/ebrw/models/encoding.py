@@ -5,8 +5,7 @@ from typing import Any
 from ebrw.decision.encoding import EncodingWalk
 from ebrw.evidence.stages import Stages, StagesByBlocks, StagesByTrials
 from ebrw.models.model import Model
-from ebrw.models.named import build, keywords_of
-from ebrw.parameters import unknown_name
+from ebrw.models.named import category_evidence, keywords_of
 
 _PRACTICE = {None: Stages, "blocks": StagesByBlocks, "trials": StagesByTrials}
 
@@ -20,7 +19,5 @@ class EBRWPE(Model):
     """
 
     def __init__(self, exemplars: Any, categories: Any, *, practice: str | None = None, **parameters: Any) -> None:
-        if practice not in _PRACTICE:
-            raise unknown_name("practice", practice, ["blocks", "trials"])
-        evidence = build(_PRACTICE[practice], exemplars, categories, parameters=parameters)
+        evidence = category_evidence(exemplars, categories, practice, parameters, _PRACTICE)
         super().__init__(evidence, EncodingWalk, **parameters)

@@ -1,7 +1,7 @@
 """What the named models share: routing keywords to their parts, and showing them in signatures."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from ebrw.decision.distribution import Distribution
@@ -21,10 +21,17 @@ def build(kind: type[Evidence], *data: Any, parameters: dict[str, Any]) -> Evide
     return kind(*data, **{name: parameters.pop(name) for name in kind.keywords() if name in parameters})
 
 
-def category_evidence(exemplars: Any, categories: Any, practice: str | None, parameters: dict[str, Any]) -> Evidence:
-    if practice not in PRACTICE:
+def category_evidence(
+    exemplars: Any,
+    categories: Any,
+    practice: str | None,
+    parameters: dict[str, Any],
+    kinds: Mapping[str | None, type[Evidence]] = PRACTICE,
+) -> Evidence:
+    """The one of `kinds` that serves this `practice`."""
+    if practice not in kinds:
         raise unknown_name("practice", practice, ["blocks", "trials"])
-    return build(PRACTICE[practice], exemplars, categories, parameters=parameters)
+    return build(kinds[practice], exemplars, categories, parameters=parameters)
 
 
 def recognition_evidence(items: Any, studied: Any, parameters: dict[str, Any]) -> Evidence:

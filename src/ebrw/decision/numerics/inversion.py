@@ -41,6 +41,11 @@ class Contour:
     def points(self) -> Array:
         return self.grid[0] + 1j * self.grid[1] * np.arange(self.count)
 
+    def integrated(self, spectra: Array) -> Array:
+        """The transforms of the integrals from 0, for `spectra[..., real or imaginary, point]`."""
+        divided = (spectra[..., 0, :] + 1j * spectra[..., 1, :]) / self.points
+        return np.stack([divided.real, divided.imag], axis=-2)
+
     def invert(self, spectra: Array, row: Array, time: Array) -> Array:
         """The function whose transform is `spectra[row[i]]`, at `time[i]`."""
         out = np.empty(len(time))

@@ -26,8 +26,6 @@ class Objective:
     """`settings` holds the rule's fixed settings and the evidence's extras."""
 
     name: ClassVar[str]
-    #: What the reported loss is called.
-    loss_name: ClassVar[str] = "-log likelihood"
     uses_rt: ClassVar[bool] = True
     #: Whether an evaluation is so quick that a search can afford many more starts.
     cheap = False

@@ -17,7 +17,7 @@ class LeastSquares(Objective):
     responses one proportion is counted, since it implies the other.
     """
 
-    name, loss_name, cheap = "least_squares", "SSE", True
+    name, cheap = "least_squares", True
 
     def __init__(self, *arguments: Any, groups: Array | None = None, rt_weight: float = 1.0) -> None:
         super().__init__(*arguments)

@@ -17,7 +17,7 @@ class Quantiles(Multinomial):
     A response seen fewer than 10 times in a cell is split at its median alone, and fewer than 5 times not at all.
     """
 
-    name, loss_name = "quantiles", "G-squared"
+    name = "quantiles"
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
